@@ -1,6 +1,7 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use futures::{FutureExt as _, StreamExt as _, TryFutureExt as _};
+use serde::{Deserialize, Serialize};
 
 use crate::{BoxFuture, BoxStream, Model, Reply, Request, Tokens};
 
@@ -8,6 +9,11 @@ use crate::{BoxFuture, BoxStream, Model, Reply, Request, Tokens};
 ///
 /// An implementation sends the request as it is: it neither trims nor repairs it. Behaviour such
 /// as retrying or caching is added by an `Llm` that wraps another.
+///
+/// Callers recover by the kind of [`LlmError`], so choose it with care. A request that is too large
+/// must give [`Overflow`](LlmError::Overflow), or nothing will make it smaller. A reply that the
+/// provider aborted must give [`Unavailable`](LlmError::Unavailable) and not a [`Reply`], or its
+/// tool calls will run.
 ///
 /// ```
 /// use ctxkit_core::{BoxFuture, Llm, LlmError, Model, Reply, Request};
@@ -60,19 +66,31 @@ impl fmt::Debug for dyn Llm + '_ {
 }
 
 /// A piece of a streamed reply. Only [`Done`](Self::Done) may be stored or acted on.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Delta {
     /// More text, for display.
     Text(String),
     /// More reasoning, for display.
     Reasoning(String),
+    /// This attempt failed, and the request will be sent again. Discard the text and reasoning
+    /// that the stream has given so far: the reply starts anew.
+    Retrying {
+        /// Why the attempt failed.
+        error: LlmError,
+        /// How long it is until the next attempt.
+        wait: Duration,
+    },
+    /// The provider has sent nothing for this long. The stream is still waiting for it.
+    Stalled(Duration),
     /// The whole reply.
     Done(Reply),
 }
 
 /// Why a model gave no reply.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum LlmError {
     /// The request is too large. A smaller one may succeed.
@@ -86,8 +104,8 @@ pub enum LlmError {
         /// How long the provider asked to wait.
         retry_after: Option<Duration>,
     },
-    /// No connection, a timeout, a broken stream or a fault of the server. The same request may
-    /// succeed later.
+    /// No connection, a timeout, a broken stream, an aborted reply or a fault of the server. The
+    /// same request may succeed later.
     #[error("the model is unavailable: {message}")]
     Unavailable {
         /// What happened.
@@ -98,6 +116,10 @@ pub enum LlmError {
     /// The provider no longer accepts reasoning that it signed. The request may succeed without.
     #[error("the provider refused replayed reasoning: {0}")]
     StaleReasoning(String),
+    /// The provider refused an image or a document, because it is damaged, its format is not
+    /// supported or the model reads only text. The request may succeed without its media.
+    #[error("the provider refused an image or a document: {0}")]
+    RefusedMedia(String),
     /// The request, key or account was refused. Sending it again will not help.
     #[error("the request was rejected: {0}")]
     Rejected(String),
@@ -111,25 +133,41 @@ impl LlmError {
 }
 
 /// A provider's word that a request is too large, with its numbers if it gave any.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Overflow {
-    /// The size of the prompt, by the provider's count.
+    /// Which limit the request exceeds.
+    pub kind: OverflowKind,
+    /// The size of the prompt by the provider's count, without the room asked for the reply.
     pub used: Option<Tokens>,
     /// The most that the provider takes.
     pub limit: Option<Tokens>,
 }
 
 impl Overflow {
-    /// An overflow with the numbers that the provider gave.
+    /// An overflow of the context window, with the numbers that the provider gave.
     pub fn new(used: Option<Tokens>, limit: Option<Tokens>) -> Self {
-        Self { used, limit }
+        Self { kind: OverflowKind::Window, used, limit }
+    }
+
+    /// Sets [`kind`](Self::kind).
+    #[must_use]
+    pub fn with_kind(mut self, kind: OverflowKind) -> Self {
+        self.kind = kind;
+        self
     }
 }
 
 impl fmt::Display for Overflow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the request is too large for the model")?;
+        f.write_str(match self.kind {
+            OverflowKind::Window => "the request is too large for the model",
+            OverflowKind::Bytes => "the request's body has more bytes than the server accepts",
+            OverflowKind::Rate => {
+                "the request has more tokens than the account may use in a minute"
+            }
+        })?;
         if let Some(used) = self.used {
             write!(f, "; it has {used} tokens")?;
         }
@@ -138,4 +176,19 @@ impl fmt::Display for Overflow {
         }
         Ok(())
     }
+}
+
+/// The limit that a request exceeds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum OverflowKind {
+    /// The model's context window.
+    #[default]
+    Window,
+    /// The size of body that the server accepts. This says nothing about the context window.
+    Bytes,
+    /// The tokens that the account may use in a minute. This one request is above that, so waiting
+    /// will not help.
+    Rate,
 }

@@ -2,7 +2,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Limits;
+use crate::{Limits, Tokens};
 
 /// Which model, at which provider.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -72,6 +72,14 @@ impl From<Limits> for Model {
 
 /// What tokens cost, as multiples of the price of one uncached input token.
 ///
+/// ```
+/// use ctxkit_core::Prices;
+///
+/// let prices = Prices::default().with_tier(272_000, 2.0);
+/// assert_eq!(prices.factor(272_000.into()), 1.0);
+/// assert_eq!(prices.factor(272_001.into()), 2.0);
+/// ```
+///
 /// In its serde form the cache's life is `cache_life_ms`, in whole milliseconds. A price that is not
 /// a finite number, which JSON cannot hold, is read back as its default.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,12 +94,53 @@ pub struct Prices {
     pub output: f64,
     /// How long an unused cache lasts, if that is known. By default five minutes.
     pub cache_life: Option<Duration>,
+    /// The price of one uncached input token in US dollars, if that is known.
+    pub input_usd: Option<f64>,
+    tier: Option<PriceTier>,
+}
+
+impl Prices {
+    /// For a model that charges `factor` times as much once a prompt has more than `above` tokens.
+    /// A factor that is not a finite number above 1 leaves the model without a tier.
+    #[must_use]
+    pub fn with_tier(mut self, above: impl Into<Tokens>, factor: f64) -> Self {
+        let is_dearer = factor.is_finite() && factor > 1.0;
+        self.tier = is_dearer.then(|| PriceTier { above: above.into(), factor });
+        self
+    }
+
+    /// The prompt size above which the model charges more, if it has one.
+    pub fn tier(&self) -> Option<PriceTier> {
+        self.tier
+    }
+
+    /// The multiple of these prices that a request with a prompt of this size pays.
+    pub fn factor(&self, prompt: Tokens) -> f64 {
+        self.tier.filter(|tier| prompt > tier.above).map_or(1.0, |tier| tier.factor)
+    }
+}
+
+/// A higher price for long prompts. It applies to the whole request, not only to the excess.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PriceTier {
+    /// The largest prompt that pays the base price.
+    pub above: Tokens,
+    /// The multiple of the base price that a larger prompt pays.
+    pub factor: f64,
 }
 
 impl Default for Prices {
     fn default() -> Self {
         let cache_life = Some(Duration::from_secs(300));
-        Self { cache_read: 0.1, cache_write: 1.25, output: 5.0, cache_life }
+        Self {
+            cache_read: 0.1,
+            cache_write: 1.25,
+            output: 5.0,
+            cache_life,
+            input_usd: None,
+            tier: None,
+        }
     }
 }
 
@@ -102,6 +151,10 @@ struct StoredPrices {
     cache_write: Option<f64>,
     output: Option<f64>,
     cache_life_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input_usd: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tier: Option<PriceTier>,
 }
 
 impl Default for StoredPrices {
@@ -119,6 +172,8 @@ impl From<Prices> for StoredPrices {
             cache_write: finite(prices.cache_write),
             output: finite(prices.output),
             cache_life_ms: prices.cache_life.map(millis),
+            input_usd: prices.input_usd.and_then(finite),
+            tier: prices.tier,
         }
     }
 }
@@ -131,6 +186,8 @@ impl From<StoredPrices> for Prices {
             cache_write: stored.cache_write.unwrap_or(default.cache_write),
             output: stored.output.unwrap_or(default.output),
             cache_life: stored.cache_life_ms.map(Duration::from_millis),
+            input_usd: stored.input_usd,
+            tier: stored.tier,
         }
     }
 }

@@ -51,6 +51,9 @@ impl Reply {
 }
 
 /// Why a reply ended.
+///
+/// A reply that the provider aborted has no value here. It is an [`LlmError`](crate::LlmError), so
+/// it is never stored and its tool calls never run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -63,6 +66,9 @@ pub enum Stop {
     Length,
     /// The model or a filter refused.
     Refusal,
+    /// The provider paused a long turn, such as one that uses its own tools. Send the conversation
+    /// again, with this reply at its end, and the model goes on.
+    Paused,
     /// Another reason, in the provider's words.
     Other(Arc<str>),
 }

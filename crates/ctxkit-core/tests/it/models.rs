@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use ctxkit_core::{Limits, Prices, Tokens, Usage};
+use ctxkit_core::{Delta, Limits, LlmError, Overflow, OverflowKind, Prices, Tokens, Usage};
 use serde_json::{from_value, json};
 
 #[test]
@@ -51,6 +51,30 @@ fn prices_are_plain_numbers_with_defaults() {
     assert_eq!(from_value::<Prices>(written).unwrap().output, 5.0);
     prices.cache_life = None;
     assert_eq!(from_value::<Prices>(json!(prices)).unwrap().cache_life, None);
+}
+
+#[test]
+fn a_price_tier_and_the_price_in_dollars_are_read_back() {
+    let mut prices = Prices::default().with_tier(100_000, 5.0);
+    prices.input_usd = Some(0.25);
+    assert_eq!(from_value::<Prices>(json!(prices)).unwrap(), prices);
+    assert_eq!(json!(prices)["tier"], json!({ "above": 100_000, "factor": 5.0 }));
+}
+
+#[test]
+fn a_tier_that_is_not_dearer_is_no_tier() {
+    for factor in [f64::NAN, f64::INFINITY, 1.0, -2.0] {
+        assert_eq!(Prices::default().with_tier(10, factor).tier(), None);
+    }
+}
+
+#[test]
+fn errors_and_deltas_are_read_back_as_written() {
+    let error = LlmError::Overflow(Overflow::default().with_kind(OverflowKind::Bytes));
+    let delta = Delta::Retrying { error, wait: Duration::from_millis(1_500) };
+    assert_eq!(from_value::<Delta>(json!(delta)).unwrap(), delta);
+    let bare = from_value::<LlmError>(json!({ "overflow": {} })).unwrap();
+    assert_eq!(bare, LlmError::Overflow(Overflow::new(None, None)));
 }
 
 #[test]
