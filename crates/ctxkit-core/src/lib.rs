@@ -22,9 +22,11 @@
 //!
 //! - `tiktoken`: the exact counter, `O200k`.
 
+mod access;
 mod block;
 mod cancel;
 mod count;
+mod function;
 mod host;
 mod image;
 mod limits;
@@ -35,14 +37,17 @@ mod pin;
 mod quote;
 mod reply;
 mod request;
+mod schema;
 mod tokens;
 mod tool;
 
+pub use access::Access;
 pub use block::{Block, Content, Opaque, Reasoning, ToolCall, ToolResult};
 pub use cancel::Cancel;
 #[cfg(feature = "tiktoken")]
 pub use count::O200k;
 pub use count::{Estimate, TokenCounter};
+pub use function::{FnTool, FnWording};
 pub use futures::{future::BoxFuture, stream::BoxStream};
 pub use host::HostMessage;
 pub use image::Image;
@@ -55,4 +60,4 @@ pub use quote::quote;
 pub use reply::{Reply, Stop, Usage};
 pub use request::{Request, ToolSpec};
 pub use tokens::{Share, Tokens};
-pub use tool::{Access, Effects, Tool, ToolContext, ToolOutput, Touch, TouchKind};
+pub use tool::{Effects, Target, Tool, ToolContext, ToolOutput, Touch, TouchKind};

@@ -1,9 +1,10 @@
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Message, Tokens};
+use crate::{Message, Tokens, schema};
 
 /// Everything that a model reads for one reply. Cloning it copies no message.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -72,6 +73,12 @@ impl ToolSpec {
         parameters: Value,
     ) -> Self {
         Self { name: name.into(), description: description.into(), parameters }
+    }
+
+    /// Describes a tool whose arguments are the type `A`. The doc comments on its fields describe
+    /// them to the model, and a field that is an `Option` may be left out.
+    pub fn of<A: JsonSchema>(name: impl Into<Arc<str>>, description: impl Into<Arc<str>>) -> Self {
+        Self::new(name, description, schema::of::<A>())
     }
 
     /// Whether every provider accepts `name`: 1 to 64 ASCII letters, digits, `_` and `-`, the

@@ -2,13 +2,14 @@ use std::{any::Any, fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{BoxFuture, Cancel, Content, Pin, ToolSpec, Usage, block};
+use crate::{Access, BoxFuture, Cancel, Content, Pin, ToolSpec, Usage, block};
 
 /// Something that the model can call.
 ///
 /// A tool never changes a thread. It returns its [`Effects`] with its output, and whoever holds
 /// the thread applies them. A failure is an [error output](ToolOutput::error), for the model to
-/// read.
+/// read. [`FnTool`](crate::FnTool) makes a tool of a closure; implement the trait when you need more
+/// control.
 ///
 /// ```
 /// use ctxkit_core::{Access, BoxFuture, Tool, ToolContext, ToolOutput, ToolSpec};
@@ -45,6 +46,16 @@ pub trait Tool: Send + Sync {
         Access::Execute
     }
 
+    /// What a call with these `arguments` really asks for. By default that is this tool itself.
+    ///
+    /// A gateway, which is a tool that passes calls on to other tools, answers with the tool that
+    /// the call would reach. Allowing one tool behind it then does not allow the others. The
+    /// answer must agree with what [`call`](Self::call) does for the same arguments, and a tool
+    /// that wraps another should pass this question on.
+    fn target(&self, arguments: &str) -> Target {
+        Target::new(self.spec().name.clone(), self.access(), arguments)
+    }
+
     /// Serves one call. `arguments` is the model's raw text, and may be broken.
     fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput>;
 }
@@ -58,6 +69,10 @@ impl<T: Tool + ?Sized> Tool for Arc<T> {
         (**self).access()
     }
 
+    fn target(&self, arguments: &str) -> Target {
+        (**self).target(arguments)
+    }
+
     fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {
         (**self).call(arguments, context)
     }
@@ -69,18 +84,23 @@ impl fmt::Debug for dyn Tool + '_ {
     }
 }
 
-/// What a tool can do, from least to most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// What one call really asks for. Approvals go by this, not by the tool that the model named.
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Access {
-    /// Reads the workspace or the thread.
-    Read,
-    /// Reads from the network.
-    Browse,
-    /// Changes files in the workspace.
-    Write,
-    /// Runs programs, or does things unknown.
-    Execute,
+pub struct Target {
+    /// The name of the tool that does the work.
+    pub name: Arc<str>,
+    /// The most that this call can do.
+    pub access: Access,
+    /// The arguments that this tool is given, as raw text.
+    pub arguments: Arc<str>,
+}
+
+impl Target {
+    /// A call of the tool `name`.
+    pub fn new(name: impl Into<Arc<str>>, access: Access, arguments: impl Into<Arc<str>>) -> Self {
+        Self { name: name.into(), access, arguments: arguments.into() }
+    }
 }
 
 /// What a call is given beside its arguments.

@@ -64,7 +64,8 @@ impl Brief {
         Self { budget, ..self }
     }
 
-    /// Passes on only those of the parent's tools that do at most this.
+    /// Passes on only those of the parent's tools whose access is within this set. `Access::Write`
+    /// passes on the tools that read or write, and not those that browse.
     pub fn inheriting(mut self, access: Access) -> Self {
         self.grant.inherited = Some(access);
         self
@@ -112,14 +113,14 @@ impl Grant {
     fn tools(&self, runners: &[Arc<dyn Tool>]) -> Vec<Arc<dyn Tool>> {
         let narrowed = self.above.as_ref().map(|above| above.tools(runners));
         let parents = narrowed.as_deref().unwrap_or(runners);
-        let ceiling = parents.iter().map(|tool| tool.access()).max().unwrap_or(Access::Read);
+        let ceiling: Access = parents.iter().map(|tool| tool.access()).collect();
         let is_inherited = |tool: &&Arc<dyn Tool>| {
             let name = &tool.spec().name;
-            Some(tool.access()) <= self.inherited
+            self.inherited.is_some_and(|inherited| inherited.contains(tool.access()))
                 && !self.excluded.iter().any(|excluded| **excluded == **name)
                 && !self.own.iter().any(|own| own.spec().name == *name)
         };
-        let own = self.own.iter().filter(|tool| tool.access() <= ceiling);
+        let own = self.own.iter().filter(|tool| ceiling.contains(tool.access()));
         parents.iter().filter(is_inherited).chain(own).cloned().collect()
     }
 }

@@ -6,14 +6,15 @@ mod words;
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use ctxkit_core::{Access, Tool, ToolSpec};
+use ctxkit_core::{Tool, ToolSpec};
 use embed::Vectors;
 pub use embed::{EmbedError, Embedder};
+use gateway::Gateway;
 #[cfg(feature = "embeddings")]
 pub use openai::OpenAiEmbedder;
 use words::Words;
 
-use crate::{FnTool, ToolWording};
+use crate::ToolWording;
 
 /// The name of the fixed tool.
 const MORE_TOOLS: &str = "more_tools";
@@ -23,8 +24,8 @@ const MAX_TEXT_BYTES: usize = 8_000;
 /// Many tools, of which the model is shown a few.
 ///
 /// It finds and calls the rest through one fixed tool, `more_tools`, so the preamble never
-/// changes. That tool's [`Access`] is the greatest of the tools behind it. Cloning a catalog is
-/// cheap.
+/// changes. That tool's access is the union of the tools behind it, but each call through it is
+/// approved as a call of the [tool that it reaches](Tool::target). Cloning a catalog is cheap.
 ///
 /// ```
 /// use ctxkit_tools::{Catalog, FnTool};
@@ -97,20 +98,10 @@ impl Catalog {
             let own = &*tool.spec().name;
             own != MORE_TOOLS && names.iter().any(|name| name.as_ref() == own)
         });
-        if let Some(access) = hidden.iter().map(Tool::access).max() {
-            shown.push(self.gateway(&shown, access));
+        if !hidden.is_empty() {
+            shown.push(Arc::new(Gateway::new(MORE_TOOLS, &self.wording.more_tools, self, &shown)));
         }
         shown
-    }
-
-    fn gateway(&self, shown: &[Arc<dyn Tool>], access: Access) -> Arc<dyn Tool> {
-        let shown = shown.iter().map(|tool| tool.spec().name.clone()).collect();
-        let gateway = Arc::new(gateway::Gateway { name: MORE_TOOLS, catalog: self.clone(), shown });
-        let tool = FnTool::new(MORE_TOOLS, &*self.wording.more_tools, move |request, context| {
-            let gateway = gateway.clone();
-            async move { gateway.serve(request, context).await }
-        });
-        Arc::new(tool.with_access(access).with_wording(&self.wording).uninterrupted())
     }
 
     /// The tools that fit `query`, best first. Equals come in order of name.

@@ -95,7 +95,7 @@ impl FileTools {
                 work(&Job { root: &root, wording: &wording, cancel }, arguments)
             })
         });
-        let tool = tool.with_access(access).with_wording(&self.wording);
+        let tool = tool.with_access(access).with_wording(&*self.wording);
         // A change that was made must be reported, even if it is no longer wanted.
         Arc::new(if access == Access::Write { tool.uninterrupted() } else { tool })
     }

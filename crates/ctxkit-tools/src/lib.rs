@@ -33,7 +33,6 @@ mod api;
 mod catalog;
 #[cfg(feature = "files")]
 mod files;
-mod function;
 #[cfg(any(
     feature = "bitbucket",
     feature = "embeddings",
@@ -48,7 +47,6 @@ mod mcp;
 mod process;
 #[cfg(any(feature = "bitbucket", feature = "git", feature = "github"))]
 mod repo;
-mod schema;
 #[cfg(feature = "shell")]
 mod shell;
 #[cfg(feature = "web")]
@@ -58,9 +56,9 @@ mod wording;
 #[cfg(feature = "embeddings")]
 pub use catalog::OpenAiEmbedder;
 pub use catalog::{Catalog, EmbedError, Embedder};
+pub use ctxkit_core::FnTool;
 #[cfg(feature = "files")]
 pub use files::FileTools;
-pub use function::FnTool;
 #[cfg(feature = "mcp")]
 pub use mcp::{McpConnection, McpError, McpServer, SkillServers};
 #[cfg(feature = "bitbucket")]

@@ -1,5 +1,7 @@
 use std::{fmt::Display, sync::Arc};
 
+use ctxkit_core::FnWording;
+
 /// Declares each field beside its default.
 macro_rules! wording {
     ($($(#[$doc:meta])* $field:ident: $text:expr,)*) => {
@@ -68,7 +70,7 @@ wording! {
         in any letter case, in the newest commit of the current branch.",
 
     /// The result of a call that was cancelled.
-    cancelled: "The call was cancelled.",
+    cancelled: FnWording::default().cancelled,
     /// Stands for a listing or a search that found nothing.
     nothing_found: "Nothing found.",
     /// Ends a part of a longer result, which goes on at `{offset}`.
@@ -106,6 +108,14 @@ wording! {
     result_cut: "[{bytes} more bytes are left out. Ask the tool for less at a time.]",
     /// Stands for a part of an MCP tool's result, of `{kind}`, that a model cannot read.
     unreadable: "[Content of the kind {kind} is left out.]",
+}
+
+impl From<&ToolWording> for FnWording {
+    fn from(tools: &ToolWording) -> Self {
+        let mut wording = Self::default();
+        wording.cancelled = tools.cancelled.clone();
+        wording
+    }
 }
 
 /// Puts `values` in the place of their names. A value is never itself searched for names.

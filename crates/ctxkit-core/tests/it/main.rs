@@ -5,6 +5,7 @@
 mod counting;
 #[cfg(feature = "tiktoken")]
 mod exact;
+mod function;
 mod images;
 mod models;
 mod tools;

@@ -131,9 +131,14 @@ pub(crate) fn tool(name: &str, access: Access) -> Arc<dyn Tool> {
 
 /// One tool of each access, and one called `handoff`.
 pub(crate) fn toolbox() -> Vec<Arc<dyn Tool>> {
-    use Access::{Browse, Execute, Read, Write};
-    let tools = [("read", Read), ("fetch", Browse), ("edit", Write), ("shell", Execute)];
-    tools.into_iter().chain([("handoff", Read)]).map(|(name, access)| tool(name, access)).collect()
+    let tools = [
+        ("read", Access::Read),
+        ("fetch", Access::Browse),
+        ("edit", Access::Write),
+        ("shell", Access::Execute),
+        ("handoff", Access::Read),
+    ];
+    tools.into_iter().map(|(name, access)| tool(name, access)).collect()
 }
 
 /// The names of the tools that a child gets of the [`toolbox`].

@@ -159,6 +159,13 @@ fn a_brief_cannot_add_a_tool_that_does_more_than_the_parent_can() {
     assert_eq!(brief.tools(&[tool("edit", Access::Write)]).len(), 2);
 }
 
+#[test]
+fn inheriting_write_does_not_grant_the_network() {
+    let granted = |access| crate::host::granted(&Brief::new("a", "b").inheriting(access));
+    assert_eq!(granted(Access::Write), ["read", "edit"]);
+    assert_eq!(granted(Access::Write | Access::Browse), ["read", "fetch", "edit"]);
+}
+
 /// Children that wait to be cancelled, two at a time, and the signals of those that started.
 fn waiting() -> (Subagents, Arc<Mutex<Vec<Cancel>>>) {
     let started = Arc::<Mutex<Vec<Cancel>>>::default();

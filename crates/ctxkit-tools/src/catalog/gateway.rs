@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ctxkit_core::{Tool, ToolContext, ToolOutput, ToolSpec};
+use ctxkit_core::{Access, BoxFuture, Target, Tool, ToolContext, ToolOutput, ToolSpec};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -26,36 +26,85 @@ pub(crate) struct Request {
 }
 
 impl Request {
-    /// The tool to call, if this is a call. Some models fill what they do not need with `""`.
-    pub(crate) fn name(&self) -> Option<&str> {
-        self.name.as_deref().filter(|name| !name.is_empty())
+    /// The name and the arguments of the tool to call, if this is a call and not a search.
+    pub(crate) fn call(&self) -> Option<(&str, String)> {
+        // Some models fill what they do not need with `""`.
+        let name = self.name.as_deref().filter(|name| !name.is_empty())?;
+        let arguments = match &self.arguments {
+            Some(Value::String(json)) => json.clone(),
+            Some(other) => other.to_string(),
+            None => "{}".into(),
+        };
+        Some((name, arguments))
     }
 }
 
 pub(crate) struct Gateway {
-    pub(crate) name: &'static str,
-    pub(crate) catalog: Catalog,
+    spec: ToolSpec,
+    catalog: Catalog,
     /// The catalog's tools that are offered directly. They are not reached through this one,
     /// whose access does not cover them.
-    pub(crate) shown: Vec<Arc<str>>,
+    shown: Vec<Arc<str>>,
+}
+
+impl Tool for Gateway {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn access(&self) -> Access {
+        self.hidden().map(Tool::access).collect()
+    }
+
+    fn target(&self, arguments: &str) -> Target {
+        let request = serde_json::from_str::<Request>(arguments).ok();
+        if let Some((name, arguments)) = request.as_ref().and_then(Request::call)
+            && let Some(tool) = self.tool(name)
+        {
+            return tool.target(&arguments);
+        }
+        // Any other call is a search or a mistake, and runs no tool.
+        Target::new(self.spec.name.clone(), Access::Read, arguments)
+    }
+
+    fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {
+        Box::pin(ToolOutput::serve(arguments, |request| self.serve(request, context)))
+    }
 }
 
 impl Gateway {
+    pub(crate) fn new(
+        name: &str,
+        description: &str,
+        catalog: &Catalog,
+        shown: &[Arc<dyn Tool>],
+    ) -> Self {
+        Self {
+            spec: ToolSpec::of::<Request>(name, description),
+            catalog: catalog.clone(),
+            shown: shown.iter().map(|tool| tool.spec().name.clone()).collect(),
+        }
+    }
+
+    fn hidden(&self) -> impl Iterator<Item = &Arc<dyn Tool>> {
+        self.catalog.tools.iter().filter(|tool| !self.shown.contains(&tool.spec().name))
+    }
+
+    fn tool(&self, name: &str) -> Option<&Arc<dyn Tool>> {
+        self.hidden().find(|tool| &*tool.spec().name == name)
+    }
+
     pub(crate) async fn serve(&self, request: Request, context: ToolContext) -> ToolOutput {
-        let Some(name) = request.name() else {
+        let Some((name, arguments)) = request.call() else {
             let search = request.search.as_deref().filter(|search| !search.is_empty());
             return self.find(search, &context).await.into();
         };
         if self.shown.iter().any(|shown| &**shown == name) {
             return ToolOutput::error(format_args!("`{name}` is listed: call it directly"));
         }
-        let Some(tool) = self.catalog.tools.iter().find(|tool| &*tool.spec().name == name) else {
+        let Some(tool) = self.tool(name) else {
             let similar = self.find(Some(name), &context).await;
             return ToolOutput::error(format_args!("there is no tool `{name}`. {similar}"));
-        };
-        let arguments = match request.arguments {
-            Some(Value::String(json)) => json,
-            other => other.unwrap_or(json!({})).to_string(),
         };
         tool.call(&arguments, context).await
     }
@@ -72,7 +121,7 @@ impl Gateway {
         };
         found.retain(|tool| !self.shown.contains(&tool.spec().name));
         found.truncate(count);
-        describe(&found, self.name, wording)
+        describe(&found, &self.spec.name, wording)
     }
 }
 

@@ -10,14 +10,14 @@ use std::{
 };
 
 use ctxkit_assemble::{McpTransport, Trust, Workspace};
-use ctxkit_core::{Access, BoxFuture, Tool, ToolContext, ToolOutput, ToolSpec};
+use ctxkit_core::{Access, BoxFuture, Target, Tool, ToolContext, ToolOutput, ToolSpec};
 use ctxkit_thread::Thread;
 use futures::future::join_all;
 use tokio::sync::Mutex;
 
 use super::{McpConnection, McpError, McpServer, server::TIMEOUT, variables::expand};
 use crate::{
-    Catalog, FnTool, ToolWording,
+    Catalog, ToolWording,
     catalog::gateway::{self, Gateway, Request},
 };
 
@@ -125,12 +125,8 @@ impl SkillServers {
         let servers = Arc::new(self.clone());
         let loader = (self.loader.clone())
             .map(|inner| Arc::new(Loader { inner, servers: servers.clone() }) as Arc<dyn Tool>);
-        let gateway =
-            FnTool::new(SKILL_TOOLS, &*self.wording.skill_tools, move |request, context| {
-                let servers = servers.clone();
-                async move { servers.serve(request, context).await }
-            });
-        loader.into_iter().chain([Arc::new(gateway.with_wording(&self.wording)) as _]).collect()
+        let spec = ToolSpec::of::<Request>(SKILL_TOOLS, &*self.wording.skill_tools);
+        loader.into_iter().chain([Arc::new(SkillTools { spec, servers }) as _]).collect()
     }
 
     /// Stops every server that runs. A later call can start it again.
@@ -154,14 +150,15 @@ impl SkillServers {
             return ToolOutput::error("no loaded skill brings tools: load one with `skill` first");
         }
         // A call of one server's tool does not wait for another that is slow to start.
-        let owner = wanted.iter().copied().find(|bundled| bundled.offers(request.name()));
+        let name = request.call().map(|(name, _)| name);
+        let owner = wanted.iter().copied().find(|bundled| bundled.offers(name));
         wanted = owner.map_or(wanted, |owner| vec![owner]);
         let (tools, failures) = self.start(wanted).await;
-        let is_known = tools.iter().any(|tool| Some(&*tool.spec().name) == request.name());
+        let is_known = tools.iter().any(|tool| Some(&*tool.spec().name) == name);
         let is_failure = tools.is_empty() && !failures.is_empty();
 
         let catalog = Catalog::new(tools).with_wording(&self.wording);
-        let gateway = Gateway { name: SKILL_TOOLS, catalog, shown: Vec::new() };
+        let gateway = Gateway::new(SKILL_TOOLS, "", &catalog, &[]);
         let mut output = gateway.serve(request, context).await;
         output.is_error |= is_failure;
         output
@@ -232,6 +229,35 @@ impl Bundled {
         let slot = self.connection.try_lock();
         let mut tools = slot.iter().flat_map(|slot| slot.iter()).flat_map(McpConnection::tools);
         tools.any(|tool| Some(&*tool.spec().name) == name)
+    }
+}
+
+/// The fixed tool through which the servers' tools are called.
+struct SkillTools {
+    spec: ToolSpec,
+    servers: Arc<SkillServers>,
+}
+
+impl Tool for SkillTools {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn target(&self, arguments: &str) -> Target {
+        let request = serde_json::from_str::<Request>(arguments).ok();
+        match request.as_ref().and_then(Request::call) {
+            Some((name, arguments)) => Target::new(name, Access::Execute, arguments),
+            None => Target::new(SKILL_TOOLS, Access::Execute, arguments),
+        }
+    }
+
+    fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {
+        Box::pin(async move {
+            let cancel = context.cancel.clone();
+            let call = ToolOutput::serve(arguments, |request| self.servers.serve(request, context));
+            let cancelled = || ToolOutput::error(&self.servers.wording.cancelled);
+            cancel.guard(call).await.unwrap_or_else(cancelled)
+        })
     }
 }
 

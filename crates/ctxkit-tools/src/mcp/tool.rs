@@ -7,7 +7,7 @@ use rmcp::model::{
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{McpError, link::Link};
-use crate::{ToolWording, schema, wording::fill};
+use crate::{ToolWording, wording::fill};
 
 const MAX_TEXT_BYTES: usize = 100_000;
 const MAX_IMAGES: usize = 8;
@@ -25,7 +25,7 @@ impl McpTool {
     pub(super) fn new(link: Arc<Link>, tool: rmcp::model::Tool) -> Self {
         let about = tool.description.as_deref().or(tool.title.as_deref()).unwrap_or(&tool.name);
         let about = &about[..about.floor_char_boundary(MAX_DESCRIPTION_BYTES)];
-        let parameters = schema::portable(JsonObject::clone(&tool.input_schema).into());
+        let parameters = JsonObject::clone(&tool.input_schema).into();
         let spec = ToolSpec::new(name(&link.server.name, &tool.name), about, parameters);
         Self { link, remote: tool.name.into_owned(), spec }
     }

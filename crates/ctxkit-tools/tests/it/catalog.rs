@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use ctxkit_core::{Access, BoxFuture, Tool, ToolOutput, Touch};
+use ctxkit_core::{Access, BoxFuture, Target, Tool, ToolOutput, Touch};
 use ctxkit_tools::{Catalog, EmbedError, Embedder, FnTool};
 use futures::executor::block_on;
 use proptest::{prelude::*, test_runner::RngSeed};
@@ -70,6 +70,19 @@ fn the_fixed_tool_is_the_same_whatever_is_behind_it() {
     assert_eq!(one[0].spec(), other[0].spec());
 }
 
+#[test]
+fn a_call_through_the_fixed_tool_is_approved_as_the_tool_that_it_reaches() {
+    let more = catalog().showing([""]).remove(0);
+    let target = |arguments: Value| more.target(&arguments.to_string());
+    let dropping = target(json!({"name": "drop_table", "arguments": {"table": "t"}}));
+    assert_eq!(dropping, Target::new("drop_table", Access::Write, r#"{"table":"t"}"#));
+    assert_eq!(target(json!({"name": "send_mail"})), Target::new("send_mail", Access::Read, "{}"));
+    for harmless in [json!({"search": "table"}), json!({"name": "shell"}), json!([])] {
+        let target = target(harmless);
+        assert_eq!((&*target.name, target.access), ("more_tools", Access::Read));
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
@@ -88,7 +101,7 @@ proptest! {
             more.is_some_and(|more| !block_on(call(more, json!({"name": name}))).is_error)
         });
         prop_assert!(reached.clone().eq(all.clone().filter(|it| !it.2)));
-        prop_assert_eq!(reached.map(|it| it.1).max(), more.map(Tool::access));
+        prop_assert_eq!(reached.map(|it| it.1).reduce(|a, b| a | b), more.map(Tool::access));
     }
 }
 

@@ -11,7 +11,6 @@ mod change;
 mod embeddings;
 #[cfg(feature = "files")]
 mod files;
-mod function;
 #[cfg(feature = "git")]
 mod git;
 #[cfg(feature = "github")]

@@ -57,7 +57,7 @@ async fn every_page_of_tools_is_offered_under_a_valid_name_of_its_own() {
     let names: std::collections::BTreeSet<_> = tools.iter().map(|it| &*it.spec().name).collect();
     assert!(names.len() == 5 && names.contains("docs__a_b"), "{names:?}");
     assert!(names.iter().all(|name| ToolSpec::is_valid_name(name)));
-    assert_eq!(tools[0].spec().parameters, json!({"type": "object", "properties": {}}));
+    assert_eq!(tools[0].spec().parameters["type"], "object");
     assert_eq!(tools[0].access(), Access::Execute);
     ok(call(&tools[0], json!({"result": {"content": []}})).await);
     assert!(mock.seen().iter().any(|seen| seen.json["params"]["name"] == "a.b"));

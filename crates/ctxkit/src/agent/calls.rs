@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use ctxkit_core::{BoxFuture, ToolContext, ToolOutput, TouchKind};
+use ctxkit_core::{BoxFuture, Target, ToolContext, ToolOutput, TouchKind};
 use ctxkit_subagents::Subagents;
 use ctxkit_thread::Call;
 use futures::{
@@ -72,8 +72,16 @@ impl Run<'_> {
             return Decision::Allow;
         };
         let (thread, depth) = (self.events.thread.clone(), self.events.depth);
-        let approval =
-            Approval { call: call.clone(), access: tool.access(), thread, depth, is_resumed };
+        let Target { name, access, arguments, .. } = tool.target(call.arguments());
+        let approval = Approval {
+            call: call.clone(),
+            tool: name,
+            arguments,
+            access,
+            thread,
+            depth,
+            is_resumed,
+        };
         approver.lock().await(approval).await
     }
 

@@ -50,9 +50,14 @@ pub enum Progress {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Approval {
-    /// The call.
+    /// The call, as the model made it.
     pub call: Call,
-    /// The most that its tool can do.
+    /// The tool that will do the work. For a call through a gateway such as `more_tools`, this is
+    /// the tool behind the gateway. Remember answers by this name, not by the call's.
+    pub tool: Arc<str>,
+    /// The arguments that this tool is given.
+    pub arguments: Arc<str>,
+    /// The most that the call can do.
     pub access: Access,
     /// The thread that it is in.
     pub thread: ThreadId,

@@ -1,11 +1,10 @@
 use std::{fmt, panic::AssertUnwindSafe, sync::Arc};
 
-use ctxkit_core::{Access, BoxFuture, Cancel, Tool, ToolContext, ToolOutput, ToolSpec};
 use futures::FutureExt as _;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::{ToolWording, schema};
+use crate::{Access, BoxFuture, Cancel, Tool, ToolContext, ToolOutput, ToolSpec};
 
 type Function =
     dyn for<'a> Fn(&'a str, ToolContext) -> BoxFuture<'a, ToolOutput> + Send + Sync + 'static;
@@ -17,8 +16,7 @@ type Function =
 /// future is dropped.
 ///
 /// ```
-/// use ctxkit_core::{Access, Tool, ToolContext};
-/// use ctxkit_tools::FnTool;
+/// use ctxkit_core::{Access, FnTool, Tool, ToolContext};
 ///
 /// #[derive(serde::Deserialize, schemars::JsonSchema)]
 /// struct Arguments {
@@ -38,9 +36,23 @@ pub struct FnTool {
     spec: ToolSpec,
     access: Access,
     function: Box<Function>,
-    cancelled: Arc<str>,
+    wording: FnWording,
     /// Whether cancelling drops a call that has started.
     interruptible: bool,
+}
+
+/// The text that an [`FnTool`] itself gives to the model.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FnWording {
+    /// The result of a call that was cancelled.
+    pub cancelled: Arc<str>,
+}
+
+impl Default for FnWording {
+    fn default() -> Self {
+        Self { cancelled: "The call was cancelled.".into() }
+    }
 }
 
 impl FnTool {
@@ -58,13 +70,13 @@ impl FnTool {
     {
         let function = Arc::new(function);
         Self {
-            spec: ToolSpec::new(name, description, schema::of::<A>()),
+            spec: ToolSpec::of::<A>(name, description),
             access: Access::Execute,
             function: Box::new(move |arguments, context| {
                 let function = function.clone();
                 Box::pin(ToolOutput::serve(arguments, move |parsed| function(parsed, context)))
             }),
-            cancelled: ToolWording::default().cancelled,
+            wording: FnWording::default(),
             interruptible: true,
         }
     }
@@ -78,13 +90,15 @@ impl FnTool {
 
     /// Replaces what the model reads of a cancelled call.
     #[must_use]
-    pub fn with_wording(mut self, wording: &ToolWording) -> Self {
-        self.cancelled = wording.cancelled.clone();
+    pub fn with_wording(mut self, wording: impl Into<FnWording>) -> Self {
+        self.wording = wording.into();
         self
     }
 
-    /// Leaves it to the closure to stop when it is cancelled.
-    pub(crate) fn uninterrupted(mut self) -> Self {
+    /// Lets a call that has started run on when it is cancelled. The closure then watches
+    /// [`ToolContext::cancel`] itself, so that it can finish a write or return its output so far.
+    #[must_use]
+    pub fn uninterrupted(mut self) -> Self {
         self.interruptible = false;
         self
     }
@@ -112,7 +126,7 @@ impl Tool for FnTool {
                     let cause = cause.unwrap_or("no message");
                     ToolOutput::error(format_args!("`{}` panicked: {cause}", self.spec.name))
                 }
-                None => ToolOutput::error(&self.cancelled),
+                None => ToolOutput::error(&self.wording.cancelled),
             }
         })
     }

@@ -1,4 +1,4 @@
-//! Schemas of arguments, in the part of JSON Schema that every provider takes.
+//! The JSON Schema of a Rust type, written as plainly as a person would write it for a model.
 
 use schemars::{
     JsonSchema, Schema,
@@ -12,22 +12,16 @@ type Object = Map<String, Value>;
 /// The schema of the arguments `A`.
 pub(crate) fn of<A: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft2020_12().with(|it| it.inline_subschemas = true);
-    portable(settings.into_generator().into_root_schema_for::<A>())
-}
-
-/// Rewrites `schema` as a plain object with properties.
-pub(crate) fn portable(mut schema: Schema) -> Value {
+    let mut schema = settings.into_generator().into_root_schema_for::<A>();
     RecursiveTransform(simplify).transform(&mut schema);
-    let mut root = std::mem::take(schema.ensure_object());
-    for key in ["$schema", "title", "description", "enum", "const", "not"] {
+    let root = schema.ensure_object();
+    // The tool has a name and a description of its own.
+    for key in ["$schema", "title", "description"] {
         root.remove(key);
     }
-    flatten(&mut root);
     root.insert("type".into(), "object".into());
-    if !root.get("properties").is_some_and(Value::is_object) {
-        root.insert("properties".into(), json!({}));
-    }
-    root.into()
+    root.entry("properties").or_insert(json!({}));
+    schema.into()
 }
 
 fn simplify(schema: &mut Schema) {
@@ -78,44 +72,6 @@ fn drop_null(property: &mut Object) {
                 }
             }
             _ => {}
-        }
-    }
-}
-
-/// Anthropic and OpenAI refuse a union at the top, so its branches become one object that has the
-/// properties of all, and requires what each call must have.
-fn flatten(root: &mut Object) {
-    for key in ["allOf", "anyOf", "oneOf"] {
-        let Some(Value::Array(branches)) = root.remove(key) else { continue };
-        let mut lists = Vec::new();
-        for branch in branches {
-            let Value::Object(mut branch) = branch else { continue };
-            flatten(&mut branch);
-            lists.push(required(&branch));
-            if let Some(Value::Object(properties)) = branch.remove("properties") {
-                add_properties(root, properties);
-            }
-        }
-        let mut names = required(root);
-        for name in lists.iter().flatten() {
-            let always = key == "allOf" || lists.iter().all(|list| list.contains(name));
-            if always && !names.contains(name) {
-                names.push(name.clone());
-            }
-        }
-        root.insert("required".into(), names.into());
-    }
-}
-
-fn add_properties(root: &mut Object, properties: Object) {
-    let Value::Object(known) = root.entry("properties").or_insert(json!({})) else { return };
-    for (name, property) in properties {
-        let earlier = known.entry(name).or_insert_with(|| property.clone());
-        if *earlier != property {
-            match earlier.get_mut("anyOf") {
-                Some(Value::Array(choices)) => choices.push(property),
-                _ => *earlier = json!({"anyOf": [earlier.take(), property]}),
-            }
         }
     }
 }

@@ -1,13 +1,19 @@
 #![expect(dead_code, reason = "some types are here for their schemas alone")]
 
-use ctxkit_core::{Access, Tool, ToolContext};
-use ctxkit_tools::FnTool;
+use ctxkit_core::{Access, FnTool, Target, Tool, ToolContext, ToolOutput};
 use futures::executor::block_on;
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::{assert_fails, call, cancelled, ok};
+fn call(tool: &FnTool, arguments: &str) -> ToolOutput {
+    block_on(tool.call(arguments, ToolContext::default()))
+}
+
+#[track_caller]
+fn assert_fails(output: ToolOutput, cause: &str) {
+    assert!(output.is_error && output.text().contains(cause), "{output:?}");
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct Number {
@@ -27,18 +33,21 @@ fn schema<A: DeserializeOwned + JsonSchema + Send + 'static>() -> Value {
 
 #[test]
 fn every_failure_is_an_output_that_names_its_cause() {
-    let run = |arguments| block_on(call(&doubler(), arguments));
-    assert_eq!(ok(run(json!({"text": "21"}))), "42");
+    let run = |arguments: Value| call(&doubler(), &arguments.to_string());
+    assert_eq!(run(json!({"text": "21"})), "42".into());
     assert_fails(run(json!({})), "missing field `text`");
     assert_fails(run(json!({"text": "x"})), "invalid digit");
     assert_fails(run(json!({"text": "13"})), "unlucky");
-    assert_fails(block_on(doubler().call(r#"{"text": "1"}"#, cancelled())), "cancelled");
+    let cancelled = ToolContext::default();
+    cancelled.cancel.cancel();
+    assert_fails(block_on(doubler().call(r#"{"text": "1"}"#, cancelled)), "cancelled");
 }
 
 #[test]
 fn a_tool_may_do_anything_until_it_says_otherwise() {
     assert_eq!(doubler().access(), Access::Execute);
     assert_eq!(doubler().with_access(Access::Read).access(), Access::Read);
+    assert_eq!(doubler().target("{}"), Target::new("double", Access::Execute, "{}"));
 }
 
 #[test]
@@ -47,7 +56,7 @@ fn cancelling_ends_a_call_that_would_never_end() {
         context.cancel.cancel();
         std::future::pending::<String>().await
     });
-    assert_fails(block_on(call(&tool, json!({}))), "cancelled");
+    assert_fails(call(&tool, "{}"), "cancelled");
 }
 
 #[test]
@@ -83,7 +92,7 @@ fn a_schema_is_inline_and_has_no_nullable_or_boolean_properties() {
 }
 
 #[test]
-fn the_top_of_a_schema_is_always_a_plain_object() {
+fn the_top_of_a_schema_is_an_object_and_a_union_there_is_kept() {
     #[derive(Deserialize, JsonSchema)]
     struct Nothing {}
     #[derive(Deserialize, JsonSchema)]
@@ -93,8 +102,7 @@ fn the_top_of_a_schema_is_always_a_plain_object() {
         Close,
     }
     assert_eq!(schema::<Nothing>(), json!({"type": "object", "properties": {}}));
-    let choices = ["Open", "Close"].map(|name| json!({"type": "string", "const": name}));
-    let properties = json!({"do": {"anyOf": choices}, "path": {"type": "string"}});
-    let expected = json!({"type": "object", "properties": properties, "required": ["do"]});
-    assert_eq!(schema::<Action>(), expected);
+    let action = schema::<Action>();
+    assert_eq!(action["type"], "object");
+    assert_eq!(action["oneOf"][0]["required"], json!(["do", "path"]));
 }
