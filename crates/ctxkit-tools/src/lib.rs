@@ -47,6 +47,7 @@ mod mcp;
 mod process;
 #[cfg(any(feature = "bitbucket", feature = "git", feature = "github"))]
 mod repo;
+mod secrets;
 #[cfg(feature = "shell")]
 mod shell;
 #[cfg(feature = "web")]
@@ -67,6 +68,7 @@ pub use repo::Bitbucket;
 pub use repo::GitHub;
 #[cfg(feature = "git")]
 pub use repo::LocalGit;
+pub use secrets::Secrets;
 #[cfg(feature = "shell")]
 pub use shell::Shell;
 #[cfg(feature = "web")]

@@ -1,5 +1,7 @@
+mod output;
+mod screen;
+
 use std::{
-    collections::VecDeque,
     ffi::OsString,
     io,
     path::{Path, PathBuf},
@@ -8,32 +10,34 @@ use std::{
     time::Duration,
 };
 
-use blocking::Unblock;
 use ctxkit_core::{Cancel, Tool, ToolOutput};
-use futures::AsyncReadExt as _;
+use output::Output;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::{process::Command, time::timeout};
 
-use crate::{FnTool, ToolWording, process::Group, wording::fill};
-
-const HEAD_BYTES: usize = 10_000;
-const TAIL_BYTES: usize = 20_000;
-/// How long the last output is waited for. A process that left the group can hold the pipe open.
-const DRAIN: Duration = Duration::from_secs(1);
+use crate::{
+    FnTool, Secrets, ToolWording,
+    process::{GRACE, Group},
+    wording::fill,
+};
 
 /// The `shell` tool, which runs commands. It needs a Tokio runtime.
 ///
 /// It is no sandbox: a command can do whatever the host's user can. A command has no input and no
-/// terminal. When it ends, times out or is cancelled, or its future is dropped, its whole process
-/// group is killed.
+/// terminal, and gets none of the host's [`Secrets`]. Its whole process group is ended when it
+/// finishes, times out or is cancelled, when its future is dropped, and when the host dies. The
+/// processes get SIGTERM, and SIGKILL two seconds later.
+///
+/// The result is the text that a terminal would show, whole up to 8 MiB. A conversation's policy
+/// shortens it for the model, which can `recall` the rest.
 ///
 /// ```
 /// use std::time::Duration;
 ///
 /// let shell = ctxkit_tools::Shell::new(".")
 ///     .with_timeout(Duration::from_secs(30))
-///     .without_env(["ANTHROPIC_API_KEY", "OPENAI_API_KEY"])
+///     .with_secrets(ctxkit_tools::Secrets::new().passing(["NPM_TOKEN"]))
 ///     .tool();
 /// assert_eq!(shell.access(), ctxkit_core::Access::Execute);
 /// ```
@@ -44,7 +48,7 @@ pub struct Shell {
     options: Vec<OsString>,
     timeout: Duration,
     max_timeout: Duration,
-    hidden: Vec<OsString>,
+    secrets: Secrets,
     wording: ToolWording,
 }
 
@@ -68,7 +72,7 @@ impl Shell {
             options: options.iter().map(Into::into).collect(),
             timeout: Duration::from_secs(120),
             max_timeout: Duration::from_secs(600),
-            hidden: Vec::new(),
+            secrets: Secrets::new(),
             wording: ToolWording::default(),
         }
     }
@@ -99,10 +103,18 @@ impl Shell {
         self
     }
 
-    /// Keeps these variables, such as API keys, out of a command's environment.
+    /// Chooses which variables commands do not get. By default, all that look like secrets. This
+    /// replaces any earlier choice.
+    #[must_use]
+    pub fn with_secrets(mut self, secrets: Secrets) -> Self {
+        self.secrets = secrets;
+        self
+    }
+
+    /// Keeps these variables from commands too, whatever they look like.
     #[must_use]
     pub fn without_env(mut self, names: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        self.hidden.extend(names.into_iter().map(Into::into));
+        self.secrets = self.secrets.hiding(names);
         self
     }
 
@@ -140,8 +152,9 @@ impl Shell {
         let ended = Cancel::new();
         let running = async {
             let ending = cancel.guard(timeout(limit, group.wait())).await;
-            group.kill();
-            _ = timeout(DRAIN, ended.cancelled()).await;
+            _ = group.stop().await;
+            // A process that left the group can hold the pipe open for ever.
+            _ = timeout(GRACE, ended.cancelled()).await;
             ended.cancel();
             ending
         };
@@ -150,7 +163,8 @@ impl Shell {
             ended.cancel();
         };
         let (ending, ()) = futures::join!(running, reading);
-        let text = output.text(&self.wording);
+        let (secrets, wording) = (self.secrets.clone(), self.wording.clone());
+        let text = blocking::unblock(move || secrets.redact(&output.text(&wording))).await;
         let note = match ending {
             Some(Ok(status)) => match status? {
                 status if status.success() => return Ok(text.into()),
@@ -168,43 +182,7 @@ impl Shell {
         let mut command = Command::new(&self.program);
         command.args(&self.options).arg(line).current_dir(&self.folder);
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-        for name in &self.hidden {
-            command.env_remove(name);
-        }
+        self.secrets.withhold(command.as_std_mut());
         Ok((Group::spawn(command)?, reader))
-    }
-}
-
-/// The start and the end of a command's output.
-#[derive(Default)]
-struct Output {
-    head: Vec<u8>,
-    tail: VecDeque<u8>,
-    left_out: u64,
-}
-
-impl Output {
-    async fn read(&mut self, pipe: io::PipeReader) {
-        let mut buffer = vec![0; 64 * 1024];
-        let mut pipe = Unblock::with_capacity(buffer.len(), pipe);
-        while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
-            let (head, tail) = buffer[..count].split_at(count.min(HEAD_BYTES - self.head.len()));
-            self.head.extend(head);
-            self.tail.extend(tail);
-            let excess = self.tail.len().saturating_sub(TAIL_BYTES);
-            self.tail.drain(..excess);
-            self.left_out += excess as u64;
-            // Endless output must not keep the timeout from being looked at.
-            tokio::task::yield_now().await;
-        }
-    }
-
-    fn text(mut self, wording: &ToolWording) -> String {
-        if self.left_out > 0 {
-            let note = fill(&wording.output_cut, &[("bytes", &self.left_out)]);
-            self.head.extend(format!("\n{note}\n").bytes());
-        }
-        self.head.extend(self.tail);
-        String::from_utf8_lossy(&self.head).into_owned()
     }
 }

@@ -92,6 +92,9 @@ wording! {
     /// Stands for the `{bytes}` in the middle of a command's output.
     output_cut: "[{bytes} bytes are left out here. To see them, filter the output or send it to \
         a file.]",
+    /// Stands for `{bytes}` of a command's output that are not text.
+    binary_output: "[{bytes} bytes are not UTF-8 text, and are not shown. To read them, convert \
+        them first, as with `iconv` or `xxd`.]",
     /// Ends the output of a command that failed with `{status}`.
     failed: "[The command failed: {status}.]",
     /// Ends the output of a command that was stopped after `{seconds}`.

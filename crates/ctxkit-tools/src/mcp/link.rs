@@ -142,7 +142,10 @@ impl Program {
         program: &OsString,
         arguments: &[OsString],
     ) -> io::Result<(Self, (ChildStdout, ChildStdin))> {
-        let inherited = INHERITED.split(' ').filter_map(|it| Some((it, std::env::var_os(it)?)));
+        let inherited = std::env::vars_os().filter(|(name, _)| {
+            server.secrets.passes(name)
+                || INHERITED.split(' ').any(|it| name.eq_ignore_ascii_case(it))
+        });
         let mut command = Command::new(program);
         command.args(arguments).env_clear().envs(inherited).envs(server.env.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -159,8 +162,7 @@ impl Program {
     async fn end(&self) -> String {
         let mut group = self.group.lock().await;
         _ = timeout(GRACE, group.wait()).await;
-        group.kill();
-        group.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string())
+        group.stop().await.map_or_else(|error| error.to_string(), |status| status.to_string())
     }
 }
 

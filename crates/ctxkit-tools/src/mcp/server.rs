@@ -3,7 +3,7 @@ use std::{ffi::OsString, fmt, path::PathBuf, time::Duration};
 use ctxkit_core::Access;
 
 use super::{McpConnection, McpError};
-use crate::ToolWording;
+use crate::{Secrets, ToolWording};
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -30,6 +30,7 @@ pub struct McpServer {
     pub(super) include: Option<Vec<String>>,
     pub(super) timeout: Duration,
     pub(super) access: Access,
+    pub(super) secrets: Secrets,
     pub(super) wording: ToolWording,
 }
 
@@ -68,6 +69,7 @@ impl McpServer {
             include: None,
             timeout: TIMEOUT,
             access: Access::Execute,
+            secrets: Secrets::new(),
             wording: ToolWording::default(),
         }
     }
@@ -76,6 +78,14 @@ impl McpServer {
     #[must_use]
     pub fn with_env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         self.env.push((name.into(), value.into()));
+        self
+    }
+
+    /// Gives a program the variables that `secrets` [passes](Secrets::passing), and keeps the
+    /// values that it holds back out of results.
+    #[must_use]
+    pub fn with_secrets(mut self, secrets: Secrets) -> Self {
+        self.secrets = secrets;
         self
     }
 

@@ -17,7 +17,7 @@ use tokio::sync::Mutex;
 
 use super::{McpConnection, McpError, McpServer, server::TIMEOUT, variables::expand};
 use crate::{
-    Catalog, ToolWording,
+    Catalog, Secrets, ToolWording,
     catalog::gateway::{self, Gateway, Request},
 };
 
@@ -51,6 +51,7 @@ pub struct SkillServers {
     root: Option<PathBuf>,
     variables: HashMap<String, String>,
     timeout: Duration,
+    secrets: Secrets,
     wording: ToolWording,
 }
 
@@ -87,6 +88,7 @@ impl SkillServers {
             root: workspace.root().map(Into::into),
             variables: HashMap::new(),
             timeout: TIMEOUT,
+            secrets: Secrets::new(),
             wording: ToolWording::default(),
         }
     }
@@ -99,6 +101,13 @@ impl SkillServers {
         variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
         self.variables.extend(variables.into_iter().map(|(name, it)| (name.into(), it.into())));
+        self
+    }
+
+    /// As [`McpServer::with_secrets`], for every server.
+    #[must_use]
+    pub fn with_secrets(mut self, secrets: Secrets) -> Self {
+        self.secrets = secrets;
         self
     }
 
@@ -219,7 +228,10 @@ impl SkillServers {
         };
         server.folder.clone_from(&self.root);
         server.include.clone_from(&declared.include_tools);
-        Ok(server.with_timeout(self.timeout).with_wording(&self.wording))
+        Ok(server
+            .with_secrets(self.secrets.clone())
+            .with_timeout(self.timeout)
+            .with_wording(&self.wording))
     }
 }
 

@@ -54,7 +54,8 @@ impl Tool for McpTool {
     fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {
         Box::pin(async move {
             let call = context.cancel.guard(ToolOutput::serve(arguments, |it| self.ask(it)));
-            call.await.unwrap_or_else(|| ToolOutput::error(&self.link.server.wording.cancelled))
+            let output = call.await.map(|it| self.link.server.secrets.redact_output(it));
+            output.unwrap_or_else(|| ToolOutput::error(&self.link.server.wording.cancelled))
         })
     }
 }

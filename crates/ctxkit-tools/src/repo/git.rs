@@ -18,7 +18,7 @@ use tokio::{
 use super::{
     ENTRIES_PER_PAGE, MATCHES_PER_PAGE, child, not_a_file, not_a_folder, offset, page, parts, text,
 };
-use crate::{ToolWording, process::Group, wording::fill};
+use crate::{Secrets, ToolWording, process::Group, wording::fill};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_OUTPUT_BYTES: usize = 32 * 1024 * 1024;
@@ -207,6 +207,7 @@ async fn run(
 ) -> io::Result<(Printed, ExitStatus, String)> {
     let folder = folder.canonicalize()?;
     let mut command = Command::new("git");
+    Secrets::new().withhold(command.as_std_mut());
     // Git's own variables, which are set inside a hook, would point it at another repository.
     for (name, _) in
         std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GIT_"))

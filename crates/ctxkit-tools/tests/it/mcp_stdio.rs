@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     assert_fails, call, ok,
-    process::{assert_ends, written},
+    process::{assert_all_end, written},
 };
 
 pub(crate) const SCRIPT: &str = include_str!("server.sh");
@@ -17,12 +17,6 @@ const HANG: usize = 2;
 
 fn server(folder: &Path) -> McpServer {
     McpServer::stdio("sh", "sh", ["-c", SCRIPT]).with_folder(folder)
-}
-
-pub(crate) async fn assert_all_end(folder: &Path) {
-    for pid in written(&folder.join("pids")).await.split_whitespace() {
-        assert_ends(pid).await;
-    }
 }
 
 #[tokio::test]

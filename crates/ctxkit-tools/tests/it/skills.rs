@@ -7,11 +7,7 @@ use ctxkit_tools::SkillServers;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{
-    assert_fails, call,
-    mcp_stdio::{SCRIPT, assert_all_end},
-    ok,
-};
+use crate::{assert_fails, call, mcp_stdio::SCRIPT, ok, process::assert_all_end};
 
 fn add_skill(root: &Path, name: &str, servers: Value) {
     let folder = root.join(".agents/skills").join(name);
