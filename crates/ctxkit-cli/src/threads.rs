@@ -5,7 +5,7 @@ mod show;
 use std::{io, time::UNIX_EPOCH};
 
 use ctxkit::thread::{
-    EntryId, EntryKind, FileStore, Origin, ThreadId, ThreadInfo, ThreadQuery, ThreadStore as _,
+    EntryId, FileStore, Origin, ThreadId, ThreadInfo, ThreadQuery, ThreadStore as _,
 };
 use indicatif::HumanDuration;
 use serde_json::json;
@@ -34,7 +34,7 @@ enum Command {
         #[arg(long)]
         full: bool,
     },
-    /// List those that have all these words in their title, messages and replies
+    /// List those that have all these words in their title, messages, replies or tool results
     Search {
         #[arg(required = true)]
         words: Vec<String>,
@@ -102,28 +102,21 @@ async fn search(
     words: &str,
     filter: &Filter,
 ) -> anyhow::Result<Vec<ThreadInfo>> {
-    let (words, mut found) = (words.to_lowercase(), Vec::new());
-    let has_words = |text: &str| {
-        let text = text.to_lowercase();
-        words.split_whitespace().all(|word| text.contains(word))
-    };
+    let mut found = Vec::new();
     let all = store.list(&ThreadQuery::default()).await.map_err(output::flat)?;
     for info in all.into_iter().filter(|info| filter.all || !is_subagents(info)) {
         if Some(found.len()) == filter.limit {
             break;
         }
-        let mut text = info.title.clone().unwrap_or_default();
-        if !has_words(&text) {
-            match store.load(&info.id).await {
-                Ok(loaded) => text.extend(
-                    (loaded.thread.history())
-                        .filter(|entry| matches!(entry.kind, EntryKind::Message | EntryKind::Step))
-                        .map(|entry| format!("\n{}", entry.text())),
-                ),
-                Err(error) => output::note(format_args!("not searched: {error}")),
-            }
+        if words.is_empty() {
+            found.push(info);
+            continue;
         }
-        found.extend(has_words(&text).then_some(info));
+        match store.load(&info.id).await {
+            Ok(loaded) if loaded.thread.has_words(words) => found.push(info),
+            Ok(_) => {}
+            Err(error) => output::note(format_args!("not searched: {error}")),
+        }
     }
     Ok(found)
 }
@@ -148,9 +141,10 @@ fn list(threads: &[ThreadInfo], as_json: bool) -> io::Result<()> {
     })
 }
 
-/// Returns the ids of all that were deleted.
+/// Returns the ids of all that were deleted. A thread that is running is refused.
 async fn delete(store: &FileStore, id: ThreadId) -> anyhow::Result<Vec<ThreadId>> {
     let all = store.list(&ThreadQuery::default()).await.map_err(output::flat)?;
+    let _lease = store.lease(&id).await.map_err(output::flat)?;
     let (mut waiting, mut deleted) = (vec![id], Vec::new());
     while let Some(id) = waiting.pop() {
         store.delete(&id).await.map_err(output::flat)?;

@@ -15,7 +15,7 @@ pub struct Event(pub(crate) Kind);
 
 impl Event {
     /// The version of the stored format that this release writes. It reads all up to this one.
-    pub const FORMAT: u32 = 1;
+    pub const FORMAT: u32 = 2;
 
     /// The title that this event gives its thread, if it gives one. The last one counts.
     pub fn title(&self) -> Option<&str> {

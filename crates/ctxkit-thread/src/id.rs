@@ -19,6 +19,12 @@ impl ThreadId {
     pub fn as_str(&self) -> &str {
         &self.0
     }
+
+    /// Whether this is `whole`, or short for it. A short id is at least the first ten characters,
+    /// as in `T-1f0c93ab`: fewer could match by accident.
+    pub fn names(&self, whole: &Self) -> bool {
+        self == whole || self.0.len() >= 10 && whole.0.starts_with(&*self.0)
+    }
 }
 
 impl FromStr for ThreadId {

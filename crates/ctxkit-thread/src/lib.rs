@@ -60,7 +60,8 @@ pub use preamble::Preamble;
 pub use repair::{Repair, RepairKind};
 pub use source::{Breakdown, Source};
 pub use store::{
-    FileStore, Loaded, MemoryStore, StoreError, ThreadInfo, ThreadQuery, ThreadStore, unstored,
+    FileStore, Lease, Loaded, MemoryStore, StoreError, ThreadInfo, ThreadQuery, ThreadStore,
+    unstored,
 };
 #[cfg(feature = "postgres")]
 pub use store::{PostgresOptions, PostgresStore};

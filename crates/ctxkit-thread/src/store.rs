@@ -1,16 +1,19 @@
+mod checksum;
 mod error;
 mod file;
+mod lease;
 mod listing;
 mod memory;
 #[cfg(feature = "postgres")]
 mod postgres;
-mod unblock;
+mod search;
 
 use std::{fmt, sync::Arc};
 
 use ctxkit_core::BoxFuture;
 pub use error::StoreError;
 pub use file::FileStore;
+pub use lease::Lease;
 pub use listing::{ThreadInfo, ThreadQuery};
 pub use memory::MemoryStore;
 #[cfg(feature = "postgres")]
@@ -85,6 +88,41 @@ pub trait ThreadStore: Send + Sync {
     /// [`NotFound`](StoreError::NotFound), if there is none.
     fn delete<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<(), StoreError>>;
 
+    /// Claims a thread until the [`Lease`] is dropped or this process ends. Take it before you load
+    /// a thread to run it, so that two workers never run the same one. The thread need not be
+    /// stored yet.
+    ///
+    /// A lease keeps out only other leases: anyone can still read the thread or append to it.
+    ///
+    /// The default is for a store that has no locks, and grants every lease. There a second worker
+    /// learns of the first only when its append is a [`Conflict`](StoreError::Conflict).
+    ///
+    /// # Errors
+    ///
+    /// [`InUse`](StoreError::InUse), if the thread is leased already.
+    fn lease<'a>(&'a self, _id: &'a ThreadId) -> BoxFuture<'a, Result<Lease, StoreError>> {
+        Box::pin(async { Ok(Lease::new(())) })
+    }
+
+    /// The whole id of the thread that `id` [names](ThreadId::names): itself, or the only one that
+    /// starts so. This lists every thread, so try [`load`](Self::load) first if the id may be whole.
+    ///
+    /// # Errors
+    ///
+    /// [`NotFound`](StoreError::NotFound) or [`Ambiguous`](StoreError::Ambiguous).
+    fn find<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<ThreadId, StoreError>> {
+        Box::pin(async move {
+            let mut named = self.list(&ThreadQuery::default()).await?;
+            named.retain(|info| id.names(&info.id));
+            match &*named {
+                [] => Err(StoreError::NotFound(id.clone())),
+                [only] => Ok(only.id.clone()),
+                _ if named.iter().any(|info| info.id == *id) => Ok(id.clone()),
+                _ => Err(StoreError::Ambiguous(id.clone())),
+            }
+        })
+    }
+
     /// [Appends](Self::append) the events of `thread` from the position `saved` on, and returns the
     /// position to pass next time.
     ///
@@ -127,6 +165,14 @@ impl<T: ThreadStore + ?Sized> ThreadStore for Arc<T> {
 
     fn delete<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<(), StoreError>> {
         (**self).delete(id)
+    }
+
+    fn lease<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<Lease, StoreError>> {
+        (**self).lease(id)
+    }
+
+    fn find<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<ThreadId, StoreError>> {
+        (**self).find(id)
     }
 
     fn save<'a>(

@@ -22,6 +22,12 @@ pub enum StoreError {
     /// The store has no such thread.
     #[error("there is no thread {0}")]
     NotFound(ThreadId),
+    /// Several threads have an id that starts so.
+    #[error("more than one thread has an id that starts with {0}: give more of it")]
+    Ambiguous(ThreadId),
+    /// Another worker has the thread's [`Lease`](crate::Lease).
+    #[error("thread {0} is running elsewhere: wait for that run to end, or fork the thread")]
+    InUse(ThreadId),
     /// What is stored is not a thread. It is left as it is.
     #[error("thread {id} is damaged: {cause}")]
     Damaged {

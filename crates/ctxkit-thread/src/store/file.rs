@@ -1,4 +1,6 @@
+mod folder;
 mod lines;
+mod lock_file;
 mod record;
 mod thread_file;
 
@@ -8,10 +10,12 @@ use std::{
     sync::Arc,
 };
 
+use blocking::unblock;
 use ctxkit_core::BoxFuture;
+use lock_file::LockFile;
 use thread_file::ThreadFile;
 
-use super::{Loaded, StoreError, ThreadInfo, ThreadQuery, ThreadStore, unblock::unblock};
+use super::{Lease, Loaded, StoreError, ThreadInfo, ThreadQuery, ThreadStore};
 use crate::{Event, ThreadId};
 
 const EXTENSION: &str = ".jsonl";
@@ -20,7 +24,7 @@ const EXTENSION: &str = ".jsonl";
 ///
 /// An append is flushed to the disk before it is acknowledged, and reads only the end of the file.
 /// Any number of processes may share the folder. They lock a file for one operation at a time, and
-/// the system releases the lock of one that dies. Each operation runs on a thread of its own, so it
+/// the system releases the lock of one that dies. Operations run on a pool of threads, so the store
 /// needs no async runtime and blocks none.
 ///
 /// On Unix, the files and folders that it creates are private to the user.
@@ -79,6 +83,15 @@ impl FileStore {
         Ok(files)
     }
 
+    fn lease_now(&self, id: ThreadId) -> Result<Lease, StoreError> {
+        let path = self.folder.join(format!("{id}.lock"));
+        match LockFile::take(&path) {
+            Ok(Some(lock)) => Ok(Lease::new(lock)),
+            Ok(None) => Err(StoreError::InUse(id)),
+            Err(cause) => Err(StoreError::failed(format!("lock {}", path.display()), cause)),
+        }
+    }
+
     fn list_now(&self, query: &ThreadQuery) -> Result<Vec<ThreadInfo>, StoreError> {
         let failed = |cause| StoreError::failed(format!("list {}", self.folder.display()), cause);
         let files = self.files().map_err(failed)?.into_iter();
@@ -101,12 +114,12 @@ impl ThreadStore for FileStore {
         events: &'a [Event],
     ) -> BoxFuture<'a, Result<(), StoreError>> {
         let (file, events) = (self.file(id), events.to_vec());
-        Box::pin(unblock(move || file.append(position, &events)))
+        Box::pin(async move { unblock(move || file.append(position, &events)).await })
     }
 
     fn load<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<Loaded, StoreError>> {
         let file = self.file(id);
-        Box::pin(unblock(move || file.load()))
+        Box::pin(async { unblock(move || file.load()).await })
     }
 
     fn list<'a>(
@@ -114,11 +127,16 @@ impl ThreadStore for FileStore {
         query: &'a ThreadQuery,
     ) -> BoxFuture<'a, Result<Vec<ThreadInfo>, StoreError>> {
         let (store, query) = (self.clone(), query.clone());
-        Box::pin(unblock(move || store.list_now(&query)))
+        Box::pin(async { unblock(move || store.list_now(&query)).await })
     }
 
     fn delete<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<(), StoreError>> {
         let file = self.file(id);
-        Box::pin(unblock(move || file.delete()))
+        Box::pin(async { unblock(move || file.delete()).await })
+    }
+
+    fn lease<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<Lease, StoreError>> {
+        let (store, id) = (self.clone(), id.clone());
+        Box::pin(async { unblock(move || store.lease_now(id)).await })
     }
 }

@@ -1,20 +1,24 @@
 use std::{
     collections::HashMap,
     fmt,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
     time::SystemTime,
 };
 
 use ctxkit_core::BoxFuture;
 
-use super::{Loaded, StoreError, ThreadInfo, ThreadQuery, ThreadStore, unstored};
+use super::{Lease, Loaded, StoreError, ThreadInfo, ThreadQuery, ThreadStore, unstored};
 use crate::{Event, ThreadId};
 
 /// Threads in memory, for tests and short-lived processes. Clones share them.
 ///
 /// It reads the system's clock to date each change.
 #[derive(Clone, Default)]
-pub struct MemoryStore(Arc<Mutex<HashMap<ThreadId, Stored>>>);
+pub struct MemoryStore {
+    threads: Arc<Mutex<HashMap<ThreadId, Stored>>>,
+    /// A thread is leased for as long as its token is alive.
+    leases: Arc<Mutex<HashMap<ThreadId, Weak<()>>>>,
+}
 
 struct Stored {
     info: ThreadInfo,
@@ -28,7 +32,7 @@ impl MemoryStore {
     }
 
     fn threads(&self) -> MutexGuard<'_, HashMap<ThreadId, Stored>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.threads.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -84,6 +88,19 @@ impl ThreadStore for MemoryStore {
     fn delete<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<(), StoreError>> {
         Box::pin(async move {
             self.threads().remove(id).map(drop).ok_or_else(|| StoreError::NotFound(id.clone()))
+        })
+    }
+
+    fn lease<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<Lease, StoreError>> {
+        Box::pin(async move {
+            let mut leases = self.leases.lock().unwrap_or_else(PoisonError::into_inner);
+            leases.retain(|_, token| token.strong_count() > 0);
+            if leases.contains_key(id) {
+                return Err(StoreError::InUse(id.clone()));
+            }
+            let token = Arc::new(());
+            leases.insert(id.clone(), Arc::downgrade(&token));
+            Ok(Lease::new(token))
         })
     }
 }

@@ -1,15 +1,27 @@
-mod connect;
+mod error;
+mod lease;
+mod pool;
+mod rows;
 mod schema;
+mod tls;
+mod url;
 
-use std::{error::Error, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
 
-pub use connect::PostgresOptions;
+use blocking::unblock;
 use ctxkit_core::BoxFuture;
-use deadpool_postgres::{Client, Pool, Transaction};
-use tokio_postgres::{Row, types::Type};
+use deadpool_postgres::Transaction;
+use error::query_failed;
+use pool::Pool;
+pub use pool::PostgresOptions;
+use rows::{count, read_events, read_info, read_thread};
+use tokio_postgres::{
+    Row,
+    types::{ToSql, Type},
+};
 
 use super::{
-    Loaded, StoreError, ThreadInfo, ThreadQuery, ThreadStore, listing::fold_case, unblock::unblock,
+    Lease, Loaded, StoreError, ThreadInfo, ThreadQuery, ThreadStore, checksum, listing::fold_case,
     unstored,
 };
 use crate::{Event, ThreadId};
@@ -47,6 +59,10 @@ const DELETE: &str = "DELETE FROM ctxkit_threads WHERE tenant = $1 AND id = $2 R
 /// An append is one transaction. Clones share a pool of connections, and so do the stores of
 /// [other tenants](Self::for_tenant). It needs a Tokio runtime with I/O and time enabled.
 ///
+/// Every call ends within the [timeout](PostgresOptions::with_timeout), and dropping its future
+/// cancels it. Either way an append can safely be made again. Each [`Lease`] holds a connection of
+/// its own, outside the pool.
+///
 /// ```no_run
 /// use ctxkit_thread::{PostgresStore, ThreadQuery, ThreadStore};
 ///
@@ -74,9 +90,9 @@ impl PostgresStore {
 
     /// Connects, and creates or upgrades the tables. Any number of workers may do so at once.
     ///
-    /// `url` is a `postgres://` URL or a list of `key=value`. With `sslmode=require` the connection
-    /// has TLS, and with `disable` it has none. Otherwise it has TLS if the server offers it and is
-    /// on another machine. The server's certificate and name are always verified.
+    /// `url` is a `postgres://` URL or a list of `key=value`. Its `sslmode`, `sslrootcert`,
+    /// `sslcert` and `sslkey` mean what they do in libpq. Without `sslmode`, a server on another
+    /// machine must offer TLS with a certificate that is valid for its name, as in `verify-full`.
     ///
     /// # Errors
     ///
@@ -87,9 +103,17 @@ impl PostgresStore {
         tenant: &str,
         options: &PostgresOptions,
     ) -> Result<Self, StoreError> {
-        let store = Self { tenant: check_tenant(tenant)?, pool: connect::pool(url, options)? };
-        schema::upgrade(&mut store.client().await?).await?;
-        Ok(store)
+        let tenant = check_tenant(tenant)?;
+        let (url, options) = (url.to_owned(), options.clone());
+        let pool = unblock(move || Pool::new(&url, &options)).await?;
+        let upgrade = async {
+            let mut connection = pool.connection().await?;
+            schema::upgrade(&mut connection).await?;
+            connection.finish();
+            Ok(())
+        };
+        pool.in_time("connect to PostgreSQL", upgrade).await?;
+        Ok(Self { pool, tenant })
     }
 
     /// The store of another tenant, on the same pool. No tenant sees another's threads.
@@ -101,18 +125,14 @@ impl PostgresStore {
         Ok(Self { pool: self.pool.clone(), tenant: check_tenant(tenant)? })
     }
 
-    async fn client(&self) -> Result<Client, StoreError> {
-        self.pool.get().await.map_err(|error| failed("connect to PostgreSQL", &error))
-    }
-
     async fn append_now(
         &self,
         id: &ThreadId,
         position: usize,
         events: &[Event],
     ) -> Result<(), StoreError> {
-        let mut client = self.client().await?;
-        let transaction = begin(&mut client).await?;
+        let mut connection = self.pool.connection().await?;
+        let transaction = connection.begin().await?;
         let (tenant, thread) = (&*self.tenant, id.as_str());
         let key = [(&tenant as _, Type::TEXT), (&thread as _, Type::TEXT)];
 
@@ -129,10 +149,13 @@ impl PostgresStore {
         }
         let new = unstored(id, position, events, stored, &overlap)?;
         if new.is_empty() {
-            return transaction.rollback().await.map_err(query_failed);
+            transaction.rollback().await.map_err(query_failed)?;
+        } else {
+            self.write(&transaction, id, stored, new).await?;
+            transaction.commit().await.map_err(query_failed)?;
         }
-        self.write(&transaction, id, stored, new).await?;
-        transaction.commit().await.map_err(query_failed)
+        connection.finish();
+        Ok(())
     }
 
     async fn write(
@@ -143,8 +166,10 @@ impl PostgresStore {
         events: &[Event],
     ) -> Result<(), StoreError> {
         // JSON has NUL as an escape, which `text` takes and `jsonb` would refuse.
-        let json: Vec<String> = events.iter().map(to_json).collect::<Result<_, _>>()?;
-        let origin = events.iter().find_map(Event::origin).map(to_json).transpose()?;
+        let json: Result<Vec<String>, _> = events.iter().map(checksum::to_json).collect();
+        let json = json.map_err(encoding_failed)?;
+        let origin = events.iter().find_map(Event::origin).map(serde_json::to_string);
+        let origin = origin.transpose().map_err(encoding_failed)?;
         let title = events.iter().rev().find_map(Event::title).map(|it| it.replace('\0', " "));
         let title_key = title.as_deref().map(|title| fold_case(title).into_bytes());
         let (tenant, thread) = (&*self.tenant, id.as_str());
@@ -169,11 +194,29 @@ impl PostgresStore {
         transaction.query_typed(UPDATE, &update).await.map(drop).map_err(query_failed)
     }
 
-    async fn query_thread(&self, sql: &str, id: &ThreadId) -> Result<Vec<Row>, StoreError> {
+    async fn delete_now(&self, id: &ThreadId) -> Result<(), StoreError> {
+        let mut connection = self.pool.connection().await?;
+        let transaction = connection.begin().await?;
         let (tenant, thread) = (&*self.tenant, id.as_str());
         let key = [(&tenant as _, Type::TEXT), (&thread as _, Type::TEXT)];
-        let rows = self.client().await?.query_typed(sql, &key).await.map_err(query_failed)?;
-        if rows.is_empty() { Err(StoreError::NotFound(id.clone())) } else { Ok(rows) }
+        let deleted = transaction.query_typed(DELETE, &key).await.map_err(query_failed)?;
+        transaction.commit().await.map_err(query_failed)?;
+        connection.finish();
+        if deleted.is_empty() { Err(StoreError::NotFound(id.clone())) } else { Ok(()) }
+    }
+
+    async fn select(
+        &self,
+        sql: &str,
+        values: &[(&(dyn ToSql + Sync), Type)],
+    ) -> Result<Vec<Row>, StoreError> {
+        let query = async {
+            let mut connection = self.pool.connection().await?;
+            let rows = connection.client()?.query_typed(sql, values).await.map_err(query_failed)?;
+            connection.finish();
+            Ok(rows)
+        };
+        self.pool.in_time("read from PostgreSQL", query).await
     }
 }
 
@@ -184,12 +227,15 @@ impl ThreadStore for PostgresStore {
         position: usize,
         events: &'a [Event],
     ) -> BoxFuture<'a, Result<(), StoreError>> {
-        Box::pin(self.append_now(id, position, events))
+        Box::pin(self.pool.in_time("save to PostgreSQL", self.append_now(id, position, events)))
     }
 
     fn load<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<Loaded, StoreError>> {
         Box::pin(async move {
-            let (rows, id) = (self.query_thread(LOAD, id).await?, id.clone());
+            let (tenant, thread) = (&*self.tenant, id.as_str());
+            let key = [(&tenant as _, Type::TEXT), (&thread as _, Type::TEXT)];
+            let rows = self.select(LOAD, &key).await?;
+            let id = id.clone();
             unblock(move || read_thread(&id, &rows)).await
         })
     }
@@ -203,14 +249,19 @@ impl ThreadStore for PostgresStore {
             let limit = query.limit.map(big);
             let wanted =
                 [(&tenant as _, Type::TEXT), (&title as _, Type::BYTEA), (&limit as _, Type::INT8)];
-            let rows = self.client().await?.query_typed(LIST, &wanted).await;
+            let rows = self.select(LIST, &wanted).await?;
             let read = |row: &Row| read_info(row).map_err(query_failed).transpose();
-            rows.map_err(query_failed)?.iter().filter_map(read).collect()
+            rows.iter().filter_map(read).collect()
         })
     }
 
     fn delete<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<(), StoreError>> {
-        Box::pin(async move { self.query_thread(DELETE, id).await.map(drop) })
+        Box::pin(self.pool.in_time("delete from PostgreSQL", self.delete_now(id)))
+    }
+
+    fn lease<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<Lease, StoreError>> {
+        let take = async { lease::take(self.pool.connection().await?, &self.tenant, id).await };
+        Box::pin(self.pool.in_time("take a lease in PostgreSQL", take))
     }
 }
 
@@ -220,65 +271,12 @@ impl fmt::Debug for PostgresStore {
     }
 }
 
-/// Whatever the server's defaults, a writer sees what the one before it committed, and one that
-/// stalls or loses its network gives up its locks.
-async fn begin(client: &mut Client) -> Result<Transaction<'_>, StoreError> {
-    const SETTINGS: &str = "
-        SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-        SET LOCAL idle_in_transaction_session_timeout = '60s'";
-    let transaction = client.transaction().await.map_err(query_failed)?;
-    transaction.batch_execute(SETTINGS).await.map_err(query_failed)?;
-    Ok(transaction)
-}
-
-fn read_thread(id: &ThreadId, rows: &[Row]) -> Result<Loaded, StoreError> {
-    let length = rows.first().map_or(Ok(0), |row| count(id, row, "length"))?;
-    let events = read_events(id, 0, rows)?;
-    if events.len() != length {
-        let cause = format_args!("it has {} events and should have {length}", events.len());
-        return Err(StoreError::damaged(id, cause));
-    }
-    Loaded::from_events(id, events)
-}
-
-fn read_events(id: &ThreadId, from: usize, rows: &[Row]) -> Result<Vec<Event>, StoreError> {
-    let read = |(position, row): (usize, &Row)| {
-        if count(id, row, "position").ok() != Some(position) {
-            return Err(StoreError::damaged(id, format_args!("event {position} is missing")));
-        }
-        let format = row.try_get::<_, i32>("format").map_err(query_failed)?.cast_unsigned();
-        if format > Event::FORMAT {
-            return Err(StoreError::NewerFormat { id: id.clone(), format });
-        }
-        serde_json::from_str(row.try_get("event").map_err(query_failed)?)
-            .map_err(|cause| StoreError::damaged(id, format_args!("event {position}: {cause}")))
-    };
-    (from..).zip(rows).map(read).collect()
-}
-
-/// `None` for a row that is not named for a thread.
-fn read_info(row: &Row) -> Result<Option<ThreadInfo>, tokio_postgres::Error> {
-    let Ok(id) = row.try_get::<_, &str>("id")?.parse() else { return Ok(None) };
-    let mut info = ThreadInfo::new(id, row.try_get("changed")?);
-    info.title = row.try_get("title")?;
-    match row.try_get::<_, Option<&str>>("origin")?.map(serde_json::from_str).transpose() {
-        Ok(origin) => info.origin = origin,
-        Err(cause) => info.problem = Some(format!("its origin cannot be read: {cause}")),
-    }
-    Ok(Some(info))
-}
-
-fn count(id: &ThreadId, row: &Row, column: &str) -> Result<usize, StoreError> {
-    let count: i64 = row.try_get(column).map_err(query_failed)?;
-    count.try_into().map_err(|_| StoreError::damaged(id, format_args!("its {column} is {count}")))
-}
-
 fn big(count: usize) -> i64 {
     count.try_into().unwrap_or(i64::MAX)
 }
 
-fn to_json(value: &impl serde::Serialize) -> Result<String, StoreError> {
-    serde_json::to_string(value).map_err(|cause| StoreError::failed("encode an event", cause))
+fn encoding_failed(cause: serde_json::Error) -> StoreError {
+    StoreError::failed("encode an event", cause)
 }
 
 fn check_tenant(tenant: &str) -> Result<Arc<str>, StoreError> {
@@ -286,14 +284,4 @@ fn check_tenant(tenant: &str) -> Result<Arc<str>, StoreError> {
         true => Ok(tenant.into()),
         false => Err(StoreError::failed("name the tenant", "a name has 1 to 256 bytes and no NUL")),
     }
-}
-
-fn query_failed(error: tokio_postgres::Error) -> StoreError {
-    failed("query PostgreSQL", &error)
-}
-
-/// The driver tells the cause only in an error's sources, and its types are not ours to hand out.
-fn failed(action: &str, error: &dyn Error) -> StoreError {
-    let root = std::iter::successors(Some(error), |&error| error.source()).last();
-    StoreError::failed(action, root.unwrap_or(error).to_string())
 }

@@ -137,6 +137,30 @@ pub(crate) async fn race_8_writers(store: &dyn ThreadStore, place: &str) {
     assert_eq!(said, (0..8).flat_map(texts).collect::<Vec<_>>());
 }
 
+pub(crate) async fn kill_a_lease_holder(store: &dyn ThreadStore, place: &str) {
+    if let Ok(id) = env::var(JOB) {
+        let _lease = store.lease(&id.parse().unwrap()).await.unwrap();
+        println!("\nready");
+        return std::future::pending().await;
+    }
+    let id = ThreadId::random();
+    let mut holder = writer(this_binary(), place, id.as_str()).spawn().unwrap();
+    let mut lines = BufReader::new(holder.stdout.take().unwrap()).lines().map_while(Result::ok);
+    assert!(lines.any(|line| line == "ready"), "the holder got no lease");
+    let refused = store.lease(&id).await;
+    holder.kill().unwrap();
+    holder.wait().unwrap();
+    assert!(matches!(refused, Err(StoreError::InUse(_))), "{refused:?}");
+    drop(store.lease(&id).await.unwrap());
+}
+
+#[tokio::test]
+async fn a_running_thread_is_refused_until_its_holder_is_killed() {
+    let (_folder, place, store) = file_store();
+    kill_a_lease_holder(&store, &place).await;
+    assert_eq!(std::fs::read_dir(place).unwrap().count(), 0);
+}
+
 // FAULTS P2
 #[tokio::test]
 async fn a_killed_writer_loses_nothing_acknowledged_and_blocks_no_other() {

@@ -67,6 +67,45 @@ impl Saved {
     }
 }
 
+/// The lines of `text` with no checksums, marked as of `format`.
+fn without_checksums(text: &str, format: u32) -> String {
+    let line = |line: &str| {
+        let (fields, _) = line.rsplit_once(",\"xxh3\"").unwrap();
+        fields.replacen("\"format\":2", &format!("\"format\":{format}"), 1) + "}\n"
+    };
+    text.lines().map(line).collect()
+}
+
+#[test]
+fn every_flipped_bit_is_reported_with_its_line() {
+    let saved = Saved::new();
+    let path = saved.store.path(saved.thread.id());
+    // The first line is long, and no different from the others.
+    for at in saved.lines(&[1]).len()..saved.text.len() {
+        let line = 1 + saved.text.as_bytes()[..at].iter().filter(|byte| **byte == b'\n').count();
+        for bit in 0..8 {
+            let mut bytes = saved.text.clone().into_bytes();
+            bytes[at] ^= 1 << bit;
+            saved.write(bytes);
+            let error = saved.load().unwrap_err().to_string();
+            let place = format!("is damaged: {}:{line}: ", path.display());
+            assert!(error.contains(&place), "bit {bit} of byte {at}: {error}");
+        }
+    }
+}
+
+#[test]
+fn a_file_of_format_1_opens_whole_and_what_is_appended_to_it_is_checked() {
+    let saved = Saved::new();
+    let old = without_checksums(&saved.text, 1);
+    saved.write(&old);
+    saved.resumes(5, None);
+    let text = String::from_utf8(saved.read()).unwrap();
+    assert!(text.starts_with(&old));
+    saved.write(text.replace("\"new\"", "\"now\""));
+    assert!(saved.load().unwrap_err().to_string().contains(":6: it has changed"));
+}
+
 // FAULTS P1
 #[test]
 fn a_cut_at_any_byte_of_the_last_record_loses_only_that_record() {
@@ -133,17 +172,19 @@ fn a_file_that_an_editor_has_saved_is_read_the_same() {
 fn damage_is_named_by_file_and_line_and_never_read_past() {
     let saved = Saved::new();
     let path = saved.store.path(saved.thread.id());
+    let old = without_checksums(&saved.text, 1);
     let unended = |text: &str| text.trim_end().to_owned();
     for (text, place) in [
-        (saved.text.replace("\"two\"", "\"two"), ":4: EOF while parsing"),
+        (saved.text.replace("\"two\"", "\"too"), ":4: it has changed since it was written"),
         (saved.lines(&[1, 2, 3, 4]) + "{\"format\":1,\n", ":5: EOF while parsing"),
         (unended(&saved.text) + "x", ":5: trailing characters at column"),
         (saved.text.clone() + "not a record", ":6: expected ident"),
-        (unended(&saved.text.replace("\"id\":3", "\"di\":3")), ":5: missing field `id`"),
+        (saved.text.replace("xxh3", "xxh2"), ":1: it has changed since it was written"),
+        (unended(&old.replace("\"id\":3", "\"di\":3")), ":5: missing field `id`"),
         (saved.lines(&[1, 2, 4, 5]), ":3: event 3 stands where event 2 belongs"),
         (saved.lines(&[1, 2, 3, 4, 5, 5]), ":6: event 4 stands where event 5 belongs"),
-        (saved.text.replace("\"id\":2", "\"id\":1"), ": event 3 of the log is damaged"),
-        (saved.text.replace(saved.thread.id().as_str(), "T-other"), ": it holds T-other"),
+        (old.replace("\"id\":2", "\"id\":1"), ": event 3 of the log is damaged"),
+        (old.replace(saved.thread.id().as_str(), "T-other"), ": it holds T-other"),
     ] {
         saved.write(&text);
         let error = saved.load().unwrap_err();
@@ -177,15 +218,15 @@ fn appending_and_listing_do_not_read_the_middle_of_a_thread() {
 #[test]
 fn a_newer_format_is_refused_by_name() {
     let saved = Saved::new();
-    let known = saved.lines(&[5]).replace("\"format\":1", "\"format\":2");
-    for last in [&known, r#"{"format":2,"all":"new"}"#] {
+    let known = without_checksums(&saved.lines(&[5]), 3);
+    for last in [&known, r#"{"format":3,"all":"new"}"#] {
         let text = saved.lines(&[1, 2, 3, 4]) + last;
         saved.write(&text);
         for error in [saved.load().unwrap_err(), saved.append_to(saved.thread.clone()).unwrap_err()]
         {
-            assert!(matches!(error, StoreError::NewerFormat { format: 2, .. }), "{error}");
+            assert!(matches!(error, StoreError::NewerFormat { format: 3, .. }), "{error}");
         }
-        assert!(saved.list()[0].problem.as_ref().unwrap().contains("stored in format 2"));
+        assert!(saved.list()[0].problem.as_ref().unwrap().contains("stored in format 3"));
         assert_eq!(saved.read(), text.as_bytes());
     }
 }

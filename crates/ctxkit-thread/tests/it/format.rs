@@ -104,13 +104,23 @@ fn the_released_sample_opens_and_gives_its_request() {
 }
 
 #[test]
-fn this_version_writes_the_released_sample_byte_for_byte() {
+fn the_released_sample_can_be_appended_to() {
+    let folder = tempfile::tempdir().unwrap();
+    let (store, id) = (FileStore::new(folder.path()), id("T-sample"));
+    fs::copy(released().join("T-sample.jsonl"), store.path(&id)).unwrap();
+    let mut thread = block_on(store.load(&id)).unwrap().thread;
+    let saved = thread.position();
+    thread.say("Years later");
+    block_on(store.save(&thread, saved)).unwrap();
+    assert_eq!(events(&block_on(store.load(&id)).unwrap().thread), events(&thread));
+}
+
+#[test]
+fn every_kind_of_event_is_loaded_as_it_was_saved() {
     let folder = tempfile::tempdir().unwrap();
     let (store, thread) = (FileStore::new(folder.path()), sample());
     block_on(store.save(&thread, 0)).unwrap();
-    let written = fs::read_to_string(store.path(thread.id())).unwrap();
-    let expected = fs::read_to_string(released().join("T-sample.jsonl")).unwrap();
-    assert_eq!(written.lines().collect::<Vec<_>>(), expected.lines().collect::<Vec<_>>());
+    assert_eq!(events(&block_on(store.load(thread.id())).unwrap().thread), events(&thread));
 }
 
 #[test]

@@ -15,6 +15,8 @@ mod memory;
 mod pins;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(feature = "postgres")]
+mod postgres_network;
 mod properties;
 mod reasoning;
 mod repairs;

@@ -9,9 +9,9 @@ use ctxkit_thread::{
 use futures::future;
 use tokio_postgres::{Client, NoTls};
 
-use crate::{crashes, fixture::*};
+use crate::{crashes, fixture::*, stores};
 
-fn url_with(option: &str) -> String {
+pub(crate) fn url_with(option: &str) -> String {
     let url = env::var("CTXKIT_POSTGRES_URL").expect("CTXKIT_POSTGRES_URL is not set");
     format!("{url}{}{option}", if url.contains('?') { '&' } else { '?' })
 }
@@ -24,7 +24,7 @@ async fn client(url: &str) -> Client {
 
 /// The URL of a new, empty schema, with a default isolation level that must not matter; the name of
 /// the schema; and a client in it.
-async fn empty_schema() -> (String, String, Client) {
+pub(crate) async fn empty_schema() -> (String, String, Client) {
     let name = ThreadId::random().as_str().replace('-', "_").to_lowercase();
     let settings =
         format!("-csearch_path%3D{name}%20-cdefault_transaction_isolation%3Dserializable");
@@ -105,8 +105,12 @@ async fn damage_and_newer_formats_are_refused_by_name() {
         ("DELETE FROM ctxkit_events WHERE position = 1", "event 1 is missing"),
         ("DELETE FROM ctxkit_events WHERE position = 2", "it has 2 events and should have 3"),
         ("DELETE FROM ctxkit_events", "event 0 is missing"),
-        ("UPDATE ctxkit_events SET event = '{' WHERE position = 2", "event 2: EOF"),
-        ("UPDATE ctxkit_events SET format = 2 WHERE position = 2", "stored in format 2"),
+        ("UPDATE ctxkit_events SET event = '{' WHERE position = 2", "event 2: it has changed"),
+        (
+            "UPDATE ctxkit_events SET event = replace(event, '\"go\"', '\"gn\"')",
+            "event 1: it has changed",
+        ),
+        ("UPDATE ctxkit_events SET format = 3 WHERE position = 2", "stored in format 3"),
     ] {
         let thread = started();
         store.save(&thread, 0).await.unwrap();
@@ -116,7 +120,7 @@ async fn damage_and_newer_formats_are_refused_by_name() {
     }
     let mut newer = started();
     let saved = store.save(&newer, 0).await.unwrap();
-    client.batch_execute("UPDATE ctxkit_events SET format = 2").await.unwrap();
+    client.batch_execute("UPDATE ctxkit_events SET format = 3").await.unwrap();
     newer.say("more");
     assert!(matches!(store.save(&newer, saved).await, Err(StoreError::NewerFormat { .. })));
 
@@ -125,7 +129,7 @@ async fn damage_and_newer_formats_are_refused_by_name() {
         .await
         .unwrap();
     let listed = store.list(&ThreadQuery::default()).await.unwrap();
-    assert_eq!((listed.len(), listed.iter().filter(|it| it.problem.is_some()).count()), (6, 1));
+    assert_eq!((listed.len(), listed.iter().filter(|it| it.problem.is_some()).count()), (7, 1));
 }
 
 #[tokio::test]
@@ -166,15 +170,73 @@ async fn a_lost_connection_is_replaced() {
 }
 
 #[tokio::test]
-#[ignore = "needs PostgreSQL with TLS, and its authority's PEM file at CTXKIT_POSTGRES_CA"]
-async fn tls_takes_only_a_certificate_that_is_vouched_for() {
-    let pem = std::fs::read_to_string(env::var("CTXKIT_POSTGRES_CA").unwrap()).unwrap();
-    let (url, options) = (url_with("sslmode=require"), PostgresOptions::default());
-    let store =
-        PostgresStore::connect_with(&url, "acme", &options.with_root_certificates(pem)).await;
-    store.unwrap().save(&started(), 0).await.unwrap();
-    let error = PostgresStore::connect(&url, "acme").await.unwrap_err();
-    assert!(error.to_string().contains("certificate"), "{error}");
+#[ignore = "needs PostgreSQL at CTXKIT_POSTGRES_URL"]
+async fn a_running_thread_is_refused_until_its_holder_is_killed() {
+    let (tenant, store) = shared_store().await;
+    crashes::kill_a_lease_holder(&store, &tenant).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL at CTXKIT_POSTGRES_URL"]
+async fn a_lease_takes_no_place_in_the_pool_and_binds_no_other_tenant_or_schema() {
+    let (url, name, client) = empty_schema().await;
+    let options = PostgresOptions::default().with_max_connections(1);
+    let url = format!("{url}&application_name={name}");
+    let store = PostgresStore::connect_with(&url, "acme", &options).await.unwrap();
+    stores::check_leases(&store).await;
+
+    let id = ThreadId::random();
+    let _lease = store.lease(&id).await.unwrap();
+    let snapshots =
+        "SELECT FROM pg_stat_activity WHERE application_name = $1 AND backend_xmin IS NOT NULL";
+    assert_eq!(client.execute(snapshots, &[&name]).await.unwrap(), 0);
+    drop(store.for_tenant("globex").unwrap().lease(&id).await.unwrap());
+    let other = PostgresStore::connect(&empty_schema().await.0, "acme").await.unwrap();
+    drop(other.lease(&id).await.unwrap());
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL at CTXKIT_POSTGRES_URL"]
+async fn rows_of_format_1_open_whole_and_can_be_appended_to() {
+    let (url, _, client) = empty_schema().await;
+    let store = PostgresStore::connect(&url, "acme").await.unwrap();
+    let sample = include_str!("../format-1/T-sample.jsonl");
+    let length = sample.lines().count() as i64;
+    let insert = "INSERT INTO ctxkit_threads (tenant, id, length) VALUES ('acme', 'T-sample', $1)";
+    client.execute(insert, &[&length]).await.unwrap();
+    for (position, line) in (0_i64..).zip(sample.lines()) {
+        let event = line.split_once("\"event\":").unwrap().1.strip_suffix('}').unwrap();
+        let insert = "INSERT INTO ctxkit_events VALUES ('acme', 'T-sample', $1, 1, $2)";
+        client.execute(insert, &[&position, &event]).await.unwrap();
+    }
+    let mut thread = store.load(&"T-sample".parse().unwrap()).await.unwrap().thread;
+    thread.say("Years later");
+    store.save(&thread, length as usize).await.unwrap();
+    assert_eq!(events(&store.load(thread.id()).await.unwrap().thread), events(&thread));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL at CTXKIT_POSTGRES_URL"]
+async fn commits_are_durable_even_where_the_default_is_not() {
+    for (default, used) in [("off", "on"), ("remote_apply", "remote_apply")] {
+        let (url, _, client) = empty_schema().await;
+        let url = format!("{url}%20-csynchronous_commit%3D{default}");
+        let store = PostgresStore::connect(&url, "acme").await.unwrap();
+        // A deferred trigger runs as part of the commit.
+        let spy = "
+            CREATE TABLE seen (setting text);
+            CREATE FUNCTION spy() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+                INSERT INTO seen VALUES (current_setting('synchronous_commit')); RETURN NULL;
+            END $$;
+            CREATE CONSTRAINT TRIGGER spy AFTER INSERT OR DELETE ON ctxkit_threads
+            INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION spy()";
+        client.batch_execute(spy).await.unwrap();
+        let thread = started();
+        store.save(&thread, 0).await.unwrap();
+        store.delete(thread.id()).await.unwrap();
+        let seen = client.query("SELECT setting FROM seen", &[]).await.unwrap();
+        assert_eq!(seen.iter().map(|row| row.get(0)).collect::<Vec<&str>>(), [used; 2]);
+    }
 }
 
 #[tokio::test]
@@ -185,9 +247,16 @@ async fn bad_settings_are_named_and_the_password_is_not() {
     let brief = PostgresOptions::default().with_timeout(Duration::from_millis(50));
     let no_roots = brief.clone().with_root_certificates("no PEM");
     for (url, tenant, options, cause) in [
-        (&*url, "acme", &brief, "cannot connect to PostgreSQL: Timeout"),
+        (
+            &*url,
+            "acme",
+            &brief,
+            "cannot connect to PostgreSQL: the server did not answer within 50ms",
+        ),
         ("host=localhost password=top secret=1", "acme", &brief, "cannot read the PostgreSQL URL"),
         (&url, "acme", &no_roots, "holds no certificate"),
+        (&format!("{url}?sslrootcert=/no/ca.pem"), "acme", &brief, "sslrootcert /no/ca.pem: "),
+        (&format!("{url}?sslcert=client.pem"), "acme", &brief, "must be given together"),
         (&url, "", &brief, "cannot name the tenant"),
         (&url, "a\0", &brief, "cannot name the tenant"),
         (&url, &"x".repeat(257), &brief, "cannot name the tenant"),

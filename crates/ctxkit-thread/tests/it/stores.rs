@@ -33,6 +33,52 @@ fn clones_of_a_memory_store_share_its_threads() {
     assert_eq!(format!("{store:?}"), "MemoryStore { threads: 1 }");
 }
 
+pub(crate) async fn check_leases(store: &dyn ThreadStore) {
+    let thread = started();
+    for _ in 0..3 {
+        let rivals = futures::future::join_all((0..4).map(|_| store.lease(thread.id()))).await;
+        let refused = rivals.iter().filter(|it| matches!(it, Err(StoreError::InUse(_))));
+        assert_eq!((refused.count(), rivals.iter().flatten().count()), (3, 1));
+        store.save(&thread, 0).await.unwrap();
+        store.load(thread.id()).await.unwrap();
+        drop(store.lease(&ThreadId::random()).await.unwrap());
+    }
+}
+
+#[test]
+fn a_lease_keeps_out_only_other_leases_of_its_thread_until_it_is_dropped() {
+    let folder = tempfile::tempdir().unwrap();
+    block_on(check_leases(&FileStore::new(folder.path().join("new"))));
+    block_on(check_leases(&Arc::new(MemoryStore::new())));
+}
+
+#[test]
+fn a_thread_is_found_by_the_first_ten_characters_of_its_id() {
+    let store = MemoryStore::new();
+    for id in ["T-12345678-a", "T-12345678-ab", "T-abcdefgh-1", "T-x"] {
+        let thread = ctxkit_thread::Thread::builder(limits()).id(id.parse().unwrap()).build();
+        block_on(store.save(&thread, 0)).unwrap();
+    }
+    let find = |id: &str| block_on(store.find(&id.parse().unwrap())).map(|id| id.to_string());
+    assert_eq!(find("T-ABCDEFGH").unwrap(), "T-abcdefgh-1");
+    assert_eq!(find("T-12345678-a").unwrap(), "T-12345678-a");
+    assert_eq!(find("T-x").unwrap(), "T-x");
+    assert!(matches!(find("T-abcdefg"), Err(StoreError::NotFound(_))));
+    assert!(matches!(find("T-12345678"), Err(StoreError::Ambiguous(_))));
+}
+
+#[test]
+fn a_search_finds_what_tools_returned_even_once_it_is_cleared() {
+    let mut thread = started();
+    thread.pin(rule("rule:AGENTS.md", "Use tabs"));
+    let calls = reply(&mut thread, [call("a")]);
+    thread.answer(&calls[0], "error E0502 in Straße.rs").unwrap();
+    reply(&mut thread, ["Mended".into()]);
+    thread.change([clear(calls[0].slot())]).unwrap();
+    assert!(thread.has_words("e0502 STRASSE mended go"));
+    assert!(!thread.has_words("e0502 tabs"));
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Flaw {
     SwallowsConflicts,

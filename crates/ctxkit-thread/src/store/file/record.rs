@@ -5,7 +5,10 @@ use std::{borrow::Cow, io};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Event;
+use crate::{
+    Event,
+    store::checksum::{self, BadChecksum},
+};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
@@ -36,6 +39,12 @@ pub(super) enum Unreadable {
     Damaged(String),
 }
 
+impl From<BadChecksum> for Unreadable {
+    fn from(cause: BadChecksum) -> Self {
+        Self::Damaged(cause.to_string())
+    }
+}
+
 impl Record<'_> {
     /// The thread's title as of this record, if the record tells.
     pub(super) fn title(&self) -> Option<&str> {
@@ -57,7 +66,7 @@ pub(super) fn write(
             title: (index + 1 == events.len()).then_some(title.into()),
             event: Cow::Borrowed(event),
         };
-        serde_json::to_writer(&mut *out, &record)?;
+        out.write_all(checksum::to_json(&record)?.as_bytes())?;
         out.write_all(b"\n")?;
     }
     Ok(())
@@ -70,15 +79,22 @@ pub(super) fn read(line: &[u8]) -> Result<Line, Unreadable> {
         format: u32,
     }
 
-    let json = line.strip_prefix(BOM).unwrap_or(line).trim_ascii_end();
+    let json = line.strip_prefix(BOM).unwrap_or(line).trim_ascii();
     if json.is_empty() {
         return Ok(Line::Blank);
     }
+    // First, so that a damaged format number is not taken for a newer one.
+    let is_verified = checksum::verify(json)?.is_some();
     let error = match serde_json::from_slice::<Record<'_>>(json) {
         Ok(Record { format, .. }) if format > Event::FORMAT => {
             return Err(Unreadable::Newer(format));
         }
-        Ok(record) => return Ok(Line::Record(record)),
+        Ok(record) => {
+            if !is_verified {
+                checksum::excuse(record.format)?;
+            }
+            return Ok(Line::Record(record));
+        }
         Err(error) => error,
     };
     match serde_json::from_slice(json) {

@@ -2,12 +2,13 @@
 
 use std::{
     fmt,
-    fs::{self, DirBuilder, File, OpenOptions},
+    fs::{self, File, OpenOptions},
     io::{self, BufRead as _, BufReader, BufWriter, Seek as _, SeekFrom, Write as _},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use super::{
+    folder::{self, sync_folder_of},
     lines::LinesBack,
     record::{self, Line, Unreadable},
 };
@@ -64,7 +65,7 @@ impl ThreadFile {
             {
                 return Ok(());
             }
-            Err(StoreError::NotFound(_)) => self.create().map_err(failed)?,
+            Err(StoreError::NotFound(_)) => folder::create(&self.path).map_err(failed)?,
             file => file?,
         };
         file.lock().map_err(failed)?;
@@ -176,22 +177,6 @@ impl ThreadFile {
         options.open(&self.path).map_err(failed)
     }
 
-    fn create(&self) -> io::Result<File> {
-        let (mut folders, mut options) = (DirBuilder::new(), OpenOptions::new());
-        #[cfg(unix)]
-        {
-            std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        }
-        let path = std::path::absolute(&self.path)?;
-        let missing: Vec<_> = path.ancestors().skip(1).take_while(|it| !it.exists()).collect();
-        if let Some(folder) = missing.first() {
-            folders.recursive(true).create(folder)?;
-            missing.into_iter().try_for_each(sync_folder_of)?;
-        }
-        options.read(true).write(true).create(true).truncate(false).open(&path)
-    }
-
     fn damaged(&self, place: impl fmt::Display, cause: impl fmt::Display) -> StoreError {
         StoreError::damaged(&self.id, format_args!("{}{place}: {cause}", self.path.display()))
     }
@@ -224,12 +209,4 @@ fn write(mut file: &File, tail: &Tail, events: &[Event]) -> io::Result<()> {
 
 fn misplaced(found: usize, expected: usize) -> String {
     format!("event {found} stands where event {expected} belongs")
-}
-
-/// Makes the creation or removal of `path` durable. Only Unix can open a folder to do so.
-fn sync_folder_of(path: &Path) -> io::Result<()> {
-    match std::path::absolute(path)?.parent() {
-        Some(folder) if cfg!(unix) => File::open(folder)?.sync_all(),
-        _ => Ok(()),
-    }
 }

@@ -1,6 +1,6 @@
-use deadpool_postgres::Client;
+//! The tables, and how a database of an earlier version gets them.
 
-use super::{begin, query_failed};
+use super::{error::query_failed, pool::Connection};
 use crate::StoreError;
 
 /// Each takes the tables one version on. A released one never changes.
@@ -36,8 +36,8 @@ const EXISTS: &str = "
 const VERSION: &str = "SELECT version FROM ctxkit_schema ORDER BY version DESC LIMIT 1";
 
 /// Brings the tables up to date. If they are, it needs no right to create any.
-pub(super) async fn upgrade(client: &mut Client) -> Result<(), StoreError> {
-    let transaction = begin(client).await?;
+pub(super) async fn upgrade(connection: &mut Connection) -> Result<(), StoreError> {
+    let transaction = connection.begin().await?;
     let version = async {
         transaction.batch_execute(TAKE_TURN).await?;
         if transaction.query_typed(EXISTS, &[]).await?.is_empty() {
