@@ -32,6 +32,8 @@ pub struct Check {
     pub severity: Option<String>,
     /// The names of the tools that it asks for, if it says.
     pub tools: Option<Vec<String>>,
+    /// The model that it asks for, as written.
+    pub model: Option<String>,
     /// All of its front matter. YAML scalars are strings.
     pub front_matter: Map<String, Value>,
     /// The instructions.
@@ -69,6 +71,7 @@ impl Check {
             description: front.text("description"),
             severity: front.text("severity-default").or_else(|| front.text("severity")),
             tools: front.get("tools").filter(|it| !it.is_null()).map(|_| front.list("tools")),
+            model: front.text("model"),
             body: body.trim().to_owned(),
             front_matter: front.values,
         };

@@ -1,4 +1,9 @@
-use std::{any::Any, fmt, sync::Arc};
+use std::{
+    any::Any,
+    fmt,
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -94,12 +99,15 @@ pub struct Target {
     pub access: Access,
     /// The arguments that this tool is given, as raw text.
     pub arguments: Arc<str>,
+    /// What the user should know before approving and cannot see in the arguments, such as that
+    /// an existing file will be overwritten.
+    pub warning: Option<String>,
 }
 
 impl Target {
     /// A call of the tool `name`.
     pub fn new(name: impl Into<Arc<str>>, access: Access, arguments: impl Into<Arc<str>>) -> Self {
-        Self { name: name.into(), access, arguments: arguments.into() }
+        Self { name: name.into(), access, arguments: arguments.into(), warning: None }
     }
 }
 
@@ -225,29 +233,53 @@ pub struct Effects {
     pub pins: Vec<Pin>,
     /// Memories that it proposes, for the user to approve.
     pub memories: Vec<String>,
+    /// The ids of the memories that it proposes to forget, for the user to approve.
+    pub forget: Vec<u64>,
     /// What it spent on models.
     pub usage: Usage,
 }
 
-/// A file that was read or changed.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// A file that was read or changed. Two touches are equal if their paths and kinds are.
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Touch {
-    /// The path from the workspace's root, with `/` between its parts.
+    /// The path from the workspace's folder, with `/` between its parts.
     pub path: Arc<str>,
     /// What was done to it.
     pub kind: TouchKind,
+    /// A hash of the file's content as the model now knows it. The `write` tool compares it with
+    /// the file, so that it never overwrites a change that the model has not seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<u64>,
+}
+
+impl PartialEq for Touch {
+    fn eq(&self, other: &Self) -> bool {
+        self.path == other.path && self.kind == other.kind
+    }
+}
+
+impl Hash for Touch {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.path, self.kind).hash(state);
+    }
 }
 
 impl Touch {
     /// The file was read or mentioned.
     pub fn read(path: impl Into<Arc<str>>) -> Self {
-        Self { path: path.into(), kind: TouchKind::Read }
+        Self { path: path.into(), kind: TouchKind::Read, version: None }
     }
 
     /// The file was created, changed or deleted.
     pub fn changed(path: impl Into<Arc<str>>) -> Self {
-        Self { path: path.into(), kind: TouchKind::Changed }
+        Self { path: path.into(), kind: TouchKind::Changed, version: None }
+    }
+
+    /// Sets [`version`](Self::version).
+    #[must_use]
+    pub fn with_version(self, version: Option<u64>) -> Self {
+        Self { version, ..self }
     }
 }
 

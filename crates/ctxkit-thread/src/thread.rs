@@ -170,7 +170,8 @@ impl Thread {
     /// Adds a version of a pin at the end of the context, unless the model can already read that
     /// very text under its key.
     pub fn pin(&mut self, pin: Pin) -> Option<EntryId> {
-        if self.view.pin(&pin.key).is_some_and(|newest| newest.text == pin.text) {
+        let is_same = |newest: &Pin| newest.text == pin.text && newest.state == pin.state;
+        if self.view.pin(&pin.key).is_some_and(is_same) {
             return None;
         }
         let id = self.last_id.next();

@@ -2,8 +2,7 @@ use crate::fixture::*;
 
 #[test]
 fn a_check_covers_its_folder_and_the_nearer_of_a_name_wins() {
-    let check =
-        "---\nname: perf\nseverity-default: high\ntools: Grep, Read\nturn-limit: 5\n---\nLook.";
+    let check = "---\nname: perf\nseverity-default: high\ntools: Grep, Read\nmodel: small\nturn-limit: 5\n---\nLook.";
     let project = [(".agents/checks/a.md", check), ("api/.agents/checks/b.md", check)];
     let home = files(&[(".config/agents/checks/mine.md", "---\nname: mine\n---\nMine.")]);
     let workspace = workspace(&project).with_home_files(home);
@@ -24,6 +23,7 @@ fn a_check_covers_its_folder_and_the_nearer_of_a_name_wins() {
     let check = &found.items[0];
     assert_eq!((check.severity.as_deref(), &*check.body), (Some("high"), "Look."));
     assert_eq!(check.tools.as_deref().unwrap(), ["Grep", "Read"]);
+    assert_eq!(check.model.as_deref(), Some("small"));
     assert_eq!(check.front_matter["turn-limit"], "5");
 }
 

@@ -8,4 +8,6 @@ mod exact;
 mod function;
 mod images;
 mod models;
+mod pins;
+mod text;
 mod tools;

@@ -72,12 +72,13 @@ impl Run<'_> {
             return Decision::Allow;
         };
         let (thread, depth) = (self.events.thread.clone(), self.events.depth);
-        let Target { name, access, arguments, .. } = tool.target(call.arguments());
+        let Target { name, access, arguments, warning, .. } = tool.target(call.arguments());
         let approval = Approval {
             call: call.clone(),
             tool: name,
             arguments,
             access,
+            warning,
             thread,
             depth,
             is_resumed,

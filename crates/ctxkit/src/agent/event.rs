@@ -59,6 +59,8 @@ pub struct Approval {
     pub arguments: Arc<str>,
     /// The most that the call can do.
     pub access: Access,
+    /// What the user should know before approving, such as that a file will be overwritten.
+    pub warning: Option<String>,
     /// The thread that it is in.
     pub thread: ThreadId,
     /// How many agents lie above that thread.
