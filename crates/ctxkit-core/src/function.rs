@@ -4,10 +4,11 @@ use futures::FutureExt as _;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::{Access, BoxFuture, Cancel, Tool, ToolContext, ToolOutput, ToolSpec};
+use crate::{Access, BoxFuture, Cancel, Target, Tool, ToolContext, ToolOutput, ToolSpec};
 
 type Function =
     dyn for<'a> Fn(&'a str, ToolContext) -> BoxFuture<'a, ToolOutput> + Send + Sync + 'static;
+type Foresight = dyn Fn(&mut Target) + Send + Sync;
 
 /// A tool made of a closure and the type of its arguments.
 ///
@@ -35,7 +36,9 @@ type Function =
 pub struct FnTool {
     spec: ToolSpec,
     access: Access,
+    needs_approver: bool,
     function: Box<Function>,
+    foresight: Option<Box<Foresight>>,
     wording: FnWording,
     /// Whether cancelling drops a call that has started.
     interruptible: bool,
@@ -72,6 +75,8 @@ impl FnTool {
         Self {
             spec: ToolSpec::of::<A>(name, description),
             access: Access::Execute,
+            needs_approver: false,
+            foresight: None,
             function: Box::new(move |arguments, context| {
                 let function = function.clone();
                 Box::pin(ToolOutput::serve(arguments, move |parsed| function(parsed, context)))
@@ -85,6 +90,22 @@ impl FnTool {
     #[must_use]
     pub fn with_access(mut self, access: Access) -> Self {
         self.access = access;
+        self
+    }
+
+    /// Keeps an agent from starting with this tool unless its host has chosen how calls are
+    /// approved. See [`Tool::needs_approver`].
+    #[must_use]
+    pub fn needing_approver(mut self) -> Self {
+        self.needs_approver = true;
+        self
+    }
+
+    /// Has `foresee` add to a call's [`Target`] before the call is approved, such as the files that
+    /// it would change.
+    #[must_use]
+    pub fn with_target(mut self, foresee: impl Fn(&mut Target) + Send + Sync + 'static) -> Self {
+        self.foresight = Some(Box::new(foresee));
         self
     }
 
@@ -111,6 +132,18 @@ impl Tool for FnTool {
 
     fn access(&self) -> Access {
         self.access
+    }
+
+    fn needs_approver(&self) -> bool {
+        self.needs_approver
+    }
+
+    fn target(&self, arguments: &str) -> Target {
+        let mut target = Target::new(self.spec.name.clone(), self.access, arguments);
+        if let Some(foresee) = &self.foresight {
+            foresee(&mut target);
+        }
+        target
     }
 
     fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {

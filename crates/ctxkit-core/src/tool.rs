@@ -51,6 +51,15 @@ pub trait Tool: Send + Sync {
         Access::Execute
     }
 
+    /// Whether an agent must refuse to start with this tool unless its host has chosen how calls
+    /// are approved. By default it need not.
+    ///
+    /// A tool that is written for other people's agents should say so if it can change files or
+    /// run programs. A tool that wraps others should pass this question on.
+    fn needs_approver(&self) -> bool {
+        false
+    }
+
     /// What a call with these `arguments` really asks for. By default that is this tool itself.
     ///
     /// A gateway, which is a tool that passes calls on to other tools, answers with the tool that
@@ -72,6 +81,10 @@ impl<T: Tool + ?Sized> Tool for Arc<T> {
 
     fn access(&self) -> Access {
         (**self).access()
+    }
+
+    fn needs_approver(&self) -> bool {
+        (**self).needs_approver()
     }
 
     fn target(&self, arguments: &str) -> Target {
@@ -102,12 +115,21 @@ pub struct Target {
     /// What the user should know before approving and cannot see in the arguments, such as that
     /// an existing file will be overwritten.
     pub warning: Option<String>,
+    /// The files that the call would change, named as in a [`Touch`]. An agent shows the model the
+    /// rules for these files before it lets the call run.
+    pub changes: Vec<Arc<str>>,
 }
 
 impl Target {
     /// A call of the tool `name`.
     pub fn new(name: impl Into<Arc<str>>, access: Access, arguments: impl Into<Arc<str>>) -> Self {
-        Self { name: name.into(), access, arguments: arguments.into(), warning: None }
+        Self {
+            name: name.into(),
+            access,
+            arguments: arguments.into(),
+            warning: None,
+            changes: Vec::new(),
+        }
     }
 }
 

@@ -15,6 +15,7 @@ use error::FileError;
 use root::Root;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::{FnTool, ToolWording};
 
@@ -96,7 +97,16 @@ impl FileTools {
             })
         });
         let tool = tool.with_access(access).with_wording(&*self.wording);
+        if access == Access::Read {
+            return Arc::new(tool);
+        }
+        let root = self.root.clone();
+        let tool = tool.needing_approver().with_target(move |target| {
+            let arguments: Value = serde_json::from_str(&target.arguments).unwrap_or_default();
+            let place = arguments["path"].as_str().and_then(|path| root.resolve(path).ok());
+            target.changes.extend(place.map(|place| place.to_string().into()));
+        });
         // A change that was made must be reported, even if it is no longer wanted.
-        Arc::new(if access == Access::Write { tool.uninterrupted() } else { tool })
+        Arc::new(tool.uninterrupted())
     }
 }

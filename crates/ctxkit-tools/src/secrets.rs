@@ -196,6 +196,10 @@ impl Tool for Guarded {
         self.tool.access()
     }
 
+    fn needs_approver(&self) -> bool {
+        self.tool.needs_approver()
+    }
+
     fn target(&self, arguments: &str) -> Target {
         self.tool.target(arguments)
     }

@@ -140,7 +140,7 @@ impl Shell {
             }
         });
         // A cancelled command still has its output so far to give.
-        Arc::new(tool.with_wording(&self.wording).uninterrupted())
+        Arc::new(tool.with_wording(&self.wording).uninterrupted().needing_approver())
     }
 
     async fn run(&self, arguments: Arguments, cancel: &Cancel) -> io::Result<ToolOutput> {

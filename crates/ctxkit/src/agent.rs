@@ -3,7 +3,9 @@ mod calls;
 mod child;
 mod event;
 mod handle;
+mod proposals;
 mod purse;
+mod reply;
 mod run;
 
 use std::{fmt, sync::Arc, time::Instant};
@@ -16,6 +18,7 @@ use event::Observer;
 pub use event::{AgentEvent, Approval, Decision, Progress};
 use futures::{FutureExt as _, Stream, StreamExt as _, channel::mpsc, lock::Mutex, stream};
 pub use handle::Handle;
+use proposals::Proposals;
 use purse::Purse;
 use run::Run;
 
@@ -63,6 +66,7 @@ struct Conduct {
     observers: Vec<Observer>,
     /// Locked, so that children that run at once ask one at a time.
     approver: Option<Arc<Mutex<Approver>>>,
+    proposals: Proposals,
     transient: Option<Arc<dyn Fn() -> String + Send + Sync>>,
 }
 
@@ -131,8 +135,10 @@ impl Agent {
         &self.conversation
     }
 
-    /// The conversation, to edit, compact or replace by a fork between runs.
+    /// The conversation, to edit, compact or replace by a fork between runs. Its
+    /// [proposals](Conversation::take_proposals) include those of subagents.
     pub fn conversation_mut(&mut self) -> &mut Conversation {
+        self.conduct.proposals.deliver(&mut self.conversation);
         &mut self.conversation
     }
 

@@ -13,8 +13,15 @@ impl PathArguments {
 
     /// Adds the files that a successful call names to the effects of its output.
     pub(crate) fn fill(&self, call: &Call, output: &mut ToolOutput) {
-        let known = self.0.iter().filter(|(tool, ..)| tool == call.name() && !output.is_error);
-        for (_, argument, kind) in known {
+        if !output.is_error {
+            output.effects.touched.extend(self.named_by(call));
+        }
+    }
+
+    /// The files that the arguments of a call name.
+    pub(crate) fn named_by(&self, call: &Call) -> Vec<Touch> {
+        let mut touches = Vec::new();
+        for (_, argument, kind) in self.0.iter().filter(|(tool, ..)| tool == call.name()) {
             let arguments: Value = serde_json::from_str(call.arguments()).unwrap_or_default();
             let value = &arguments[argument];
             let paths = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
@@ -22,7 +29,8 @@ impl PathArguments {
                 TouchKind::Read => Touch::read(path),
                 _ => Touch::changed(path),
             };
-            output.effects.touched.extend(paths.iter().filter_map(Value::as_str).map(touch));
+            touches.extend(paths.iter().filter_map(Value::as_str).map(touch));
         }
+        touches
     }
 }

@@ -56,6 +56,10 @@ impl Tool for Gateway {
         self.hidden().map(Tool::access).collect()
     }
 
+    fn needs_approver(&self) -> bool {
+        self.hidden().any(Tool::needs_approver)
+    }
+
     fn target(&self, arguments: &str) -> Target {
         let request = serde_json::from_str::<Request>(arguments).ok();
         if let Some((name, arguments)) = request.as_ref().and_then(Request::call)

@@ -255,6 +255,10 @@ impl Tool for SkillTools {
         &self.spec
     }
 
+    fn needs_approver(&self) -> bool {
+        true
+    }
+
     fn target(&self, arguments: &str) -> Target {
         let request = serde_json::from_str::<Request>(arguments).ok();
         match request.as_ref().and_then(Request::call) {
@@ -286,6 +290,10 @@ impl Tool for Loader {
 
     fn access(&self) -> Access {
         Access::Execute
+    }
+
+    fn needs_approver(&self) -> bool {
+        true
     }
 
     fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {

@@ -51,6 +51,10 @@ impl Tool for McpTool {
         self.link.server.access
     }
 
+    fn needs_approver(&self) -> bool {
+        self.access().contains(Access::Write)
+    }
+
     fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {
         Box::pin(async move {
             let call = context.cancel.guard(ToolOutput::serve(arguments, |it| self.ask(it)));

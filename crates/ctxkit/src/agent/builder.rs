@@ -2,12 +2,12 @@ use std::sync::Arc;
 
 use ctxkit_assemble::Workspace;
 use ctxkit_compact::{CompactWording, Recall, Strategy, Summarizer};
-use ctxkit_core::{TokenCounter, Tokens, Tool, TouchKind};
+use ctxkit_core::{InvalidSetting, TokenCounter, Tokens, Tool, TouchKind};
 use ctxkit_subagents::Subagents;
 use ctxkit_thread::{Loaded, Thread, ThreadStore};
 use futures::{FutureExt as _, lock::Mutex};
 
-use super::{Agent, AgentEvent, Approval, Approver, Conduct, Decision, Purse};
+use super::{Agent, AgentEvent, Approval, Approver, Conduct, Decision, Proposals, Purse};
 use crate::{ConversationBuilder, Error, conversation::CallWording};
 
 /// Starts an [`Agent`].
@@ -16,6 +16,7 @@ use crate::{ConversationBuilder, Error, conversation::CallWording};
 pub struct AgentBuilder {
     conversation: ConversationBuilder,
     conduct: Conduct,
+    allows_all: bool,
 }
 
 impl AgentBuilder {
@@ -30,9 +31,10 @@ impl AgentBuilder {
             reads_clock: false,
             observers: Vec::new(),
             approver: None,
+            proposals: Proposals::default(),
             transient: None,
         };
-        Self { conversation, conduct }
+        Self { conversation, conduct, allows_all: false }
     }
 
     /// Sets the system prompt.
@@ -126,14 +128,24 @@ impl AgentBuilder {
         self
     }
 
-    /// Asks before each call runs, one call at a time, those of subagents too. Without this, every
-    /// call runs.
+    /// Asks `decide` before each call runs, one call at a time, those of subagents too.
+    ///
+    /// An agent with ctxkit's own tools that write files or run programs needs either this or
+    /// [`allow_all`](Self::allow_all).
     pub fn approve<F>(mut self, mut decide: impl FnMut(Approval) -> F + Send + 'static) -> Self
     where
         F: Future<Output = Decision> + Send + 'static,
     {
         let approver: Approver = Box::new(move |approval| decide(approval).boxed());
         self.conduct.approver = Some(Arc::new(Mutex::new(approver)));
+        self
+    }
+
+    /// Lets every call run without approval, even those that write files or run programs. Use it
+    /// only where the model can do no harm, such as in a container that is thrown away.
+    pub fn allow_all(mut self) -> Self {
+        self.conduct.approver = None;
+        self.allows_all = true;
         self
     }
 
@@ -167,10 +179,22 @@ impl AgentBuilder {
     ///
     /// # Errors
     ///
-    /// If a setting cannot work, or a provider would reject a tool's definition.
+    /// If a setting cannot work, a provider would reject a tool's definition, or a tool
+    /// [needs an approver](Tool::needs_approver) and none was chosen.
     pub fn build(mut self) -> Result<Agent, Error> {
         let setup = &mut self.conversation.setup;
+        let is_chosen = self.allows_all || self.conduct.approver.is_some();
+        if !is_chosen && let Some(tool) = setup.tools.iter().find(|tool| tool.needs_approver()) {
+            let problem = format!(
+                "must be set, because the tool `{}` can change files or run programs: call \
+                 `approve` to decide each call, or `allow_all` to let every call run",
+                tool.spec().name
+            );
+            return Err(InvalidSetting::new("approver", problem).into());
+        }
         setup.offer(Arc::new(Recall::new(&setup.wording)));
+        // Agents that are built from clones of one builder must not get each other's proposals.
+        self.conduct.proposals = Proposals::default();
         Ok(Agent::new(self.conversation.build()?, self.conduct))
     }
 

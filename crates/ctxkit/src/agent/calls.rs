@@ -43,6 +43,10 @@ impl Run<'_> {
     }
 
     pub(super) async fn serve(&mut self, calls: Vec<Call>) -> Result<(), Halt> {
+        let (held, calls) = self.agent.conversation.hold_back(calls)?;
+        for call in held {
+            self.events.emit(|| Progress::HeldBack(call));
+        }
         let allowed = self.approve(calls, false).await?;
         self.run_all(allowed).await
     }

@@ -57,7 +57,11 @@ impl Runner for Parent {
         Box::pin(async move {
             let _awaited = context.get().and_then(Grace::claim);
             let mut report = match self.child(brief, context.get()) {
-                Ok(mut child) => Run::new(&mut child, context, None).report(None).await.0,
+                Ok(mut child) => {
+                    let (report, _) = Run::new(&mut child, context, None).report(None).await;
+                    self.conduct.proposals.collect(&mut child.conversation);
+                    report
+                }
                 Err(error) => Report::new(Outcome::Failed(error.to_string()), ""),
             };
             // The parent's model would be sent to a thread that is gone.

@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use ctxkit_core::{Access, LlmError, Reply, ToolOutput};
 use ctxkit_subagents::Report;
@@ -30,6 +30,16 @@ pub enum Progress {
     Prepared(Box<Overview>),
     /// The provider refused it, and a better one is being made.
     Recovering(LlmError),
+    /// The request failed and will be sent again. Any text of the reply so far is void: the reply
+    /// starts anew.
+    Retrying {
+        /// Why it failed.
+        error: LlmError,
+        /// How long it is until the next attempt.
+        wait: Duration,
+    },
+    /// The provider has sent nothing for this long, and is still awaited.
+    Stalled(Duration),
     /// More of the reply's text. From a model that does not stream, all of it.
     Text(String),
     /// More of the model's reasoning.
@@ -42,6 +52,9 @@ pub enum Progress {
     Answered(Call, ToolOutput),
     /// A call was denied.
     Denied(Call),
+    /// A call did not run, because it would change files whose rules the model had not seen. The
+    /// model now reads them, and can call again.
+    HeldBack(Call),
     /// The run ended, in whatever way.
     Finished(Report),
 }

@@ -1,22 +1,17 @@
 //! One run of an agent, from a message to the model's answer.
 
-use std::{collections::BTreeSet, sync::Arc, time::Instant};
+use std::{collections::BTreeSet, sync::Arc};
 
 use ctxkit_assemble::Draft;
-use ctxkit_compact::Situation;
-use ctxkit_core::{Cancel, Delta, LlmError, Reply, Request, Stop, Tokens, ToolContext, Usage};
+use ctxkit_core::{Cancel, Stop, Tokens, ToolContext, Usage};
 use ctxkit_subagents::{Outcome, Report};
-use futures::{FutureExt as _, StreamExt as _};
 
 use super::{
     Agent, Conduct, Progress,
     event::{Events, Observer},
 };
-use crate::{Error, Prepared};
+use crate::Error;
 
-/// How often in a row a refused request is made anew. An overflow that gives no numbers takes a
-/// tenth off the window, so this finds one that was declared hundreds of times too large.
-const MAX_RECOVERIES: usize = 64;
 /// How many replies in a row may be cut off inside a call.
 const MAX_CUT_OFF: usize = 3;
 
@@ -28,7 +23,7 @@ pub(super) struct Run<'a> {
     pub(super) changed: BTreeSet<Arc<str>>,
     /// The conversation's usage when the run began.
     spent_before: Usage,
-    text: String,
+    pub(super) text: String,
     _stop: CancelOnDrop,
 }
 
@@ -131,7 +126,8 @@ impl<'a> Run<'a> {
             self.take_messages();
             let (stop, has_calls) = self.step().await?;
             cut_off = if stop == Stop::Length { cut_off + 1 } else { 0 };
-            let goes_on = has_calls && stop != Stop::Refusal && cut_off < MAX_CUT_OFF;
+            let is_unfinished = has_calls || stop == Stop::Paused;
+            let goes_on = is_unfinished && stop != Stop::Refusal && cut_off < MAX_CUT_OFF;
             if !goes_on && !self.take_messages() {
                 return Ok(match stop {
                     Stop::Length => Outcome::CutOff,
@@ -165,65 +161,6 @@ impl<'a> Run<'a> {
         self.conduct.purse.spend(self.spent().total() - before);
         self.serve(calls).await?;
         Ok(ending)
-    }
-
-    /// Asks until the provider takes the request.
-    async fn reply(&mut self) -> Result<(Prepared, Reply), Halt> {
-        let (cancel, mut recoveries) = (self.context.cancel.clone(), 0);
-        loop {
-            let situation = self.situation();
-            let prepared = until(&cancel, self.agent.conversation.prepare_in(situation)).await??;
-            self.events.emit(|| Progress::Prepared(Box::new(prepared.overview().clone())));
-            self.agent.conversation.save().await?;
-            self.agent.last_request = self.conduct.reads_clock.then(Instant::now);
-            match until(&cancel, self.ask(prepared.request())).await? {
-                Ok(reply) => return Ok((prepared, reply)),
-                Err(Error::Llm(error))
-                    if recoveries < MAX_RECOVERIES && self.agent.conversation.recover(&error) =>
-                {
-                    recoveries += 1;
-                    self.events.emit(|| Progress::Recovering(error));
-                }
-                Err(error) => return Err(error.into()),
-            }
-        }
-    }
-
-    fn situation(&self) -> Situation {
-        let pause = self.agent.last_request.map(|sent| sent.elapsed()).unwrap_or_default();
-        let situation = Situation::default().with_pause(pause);
-        match &self.conduct.transient {
-            Some(text) => situation.with_transient(text()),
-            None => situation,
-        }
-    }
-
-    async fn ask(&self, request: &Request) -> Result<Reply, Error> {
-        let llm = self.agent.conversation.setup.llm()?;
-        let mut deltas = match self.conduct.streams {
-            true => llm.stream(request),
-            false => llm.complete(request).map(|it| it.map(Delta::Done)).into_stream().boxed(),
-        };
-        let mut has_streamed = false;
-        while let Some(delta) = deltas.next().await {
-            match delta? {
-                Delta::Done(reply) => {
-                    if let Some(text) =
-                        Some(reply.text()).filter(|it| !has_streamed && !it.is_empty())
-                    {
-                        self.events.emit(|| Progress::Text(text));
-                    }
-                    return Ok(reply);
-                }
-                Delta::Text(text) => {
-                    has_streamed = true;
-                    self.events.emit(|| Progress::Text(text));
-                }
-                Delta::Reasoning(text) => self.events.emit(|| Progress::Reasoning(text)),
-                _ => {}
-            }
-        }
-        Err(LlmError::unavailable("the stream ended without a reply").into())
     }
 
     fn spent(&self) -> Usage {

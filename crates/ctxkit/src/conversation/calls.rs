@@ -2,7 +2,7 @@
 
 use std::{panic::AssertUnwindSafe, sync::Arc};
 
-use ctxkit_core::{BoxFuture, Stop, Tool, ToolContext, ToolOutput};
+use ctxkit_core::{BoxFuture, Stop, Tool, ToolContext, ToolOutput, Touch, TouchKind};
 use ctxkit_thread::Call;
 use futures::FutureExt as _;
 
@@ -40,6 +40,43 @@ impl Conversation {
     /// [`Memories::save`](ctxkit_assemble::Memories::save).
     pub fn take_proposals(&mut self) -> Vec<String> {
         std::mem::take(&mut self.proposals)
+    }
+
+    /// Adds the memories that subagents have proposed.
+    pub(crate) fn propose(&mut self, memories: impl IntoIterator<Item = String>) {
+        self.proposals.extend(memories);
+    }
+
+    /// Closes each call that would change a file whose rules the model has not seen, and brings
+    /// those rules in. Returns those calls, and then the others.
+    pub(crate) fn hold_back(&mut self, calls: Vec<Call>) -> Result<(Vec<Call>, Vec<Call>), Error> {
+        let Some(workspace) = self.workspace.clone() else { return Ok((Vec::new(), calls)) };
+        // Each call is tried on a copy: the rules that one brings in are new to its siblings too.
+        let meets_new_rules = |call: &Call| {
+            let changes = self.changes(call);
+            !changes.is_empty() && {
+                let mut copy = self.thread.clone();
+                workspace.follow(&mut copy, &changes);
+                copy.position() > self.thread.position()
+            }
+        };
+        let (held, others): (Vec<_>, Vec<_>) = calls.into_iter().partition(meets_new_rules);
+        for call in &held {
+            let changes = self.changes(call);
+            self.thread.answer(call, ToolOutput::error(&self.setup.call_wording.held_back))?;
+            self.notices.found(workspace.follow(&mut self.thread, &changes));
+        }
+        Ok((held, others))
+    }
+
+    /// The files that a call would change, as far as that is known before it runs.
+    fn changes(&self, call: &Call) -> Vec<Touch> {
+        let mut changes = self.setup.paths.named_by(call);
+        changes.retain(|touch| touch.kind == TouchKind::Changed);
+        if let Some(tool) = self.tool(call.name()) {
+            changes.extend(tool.target(call.arguments()).changes.into_iter().map(Touch::changed));
+        }
+        changes
     }
 
     pub(crate) fn tool(&self, name: &str) -> Option<&Arc<dyn Tool>> {

@@ -13,6 +13,8 @@ pub struct CallWording {
     pub crashed: Arc<str>,
     /// For a call in a reply that was cut off.
     pub cut_off: Arc<str>,
+    /// For a call that would change a file whose rules the model has not seen.
+    pub held_back: Arc<str>,
 }
 
 impl Default for CallWording {
@@ -22,6 +24,9 @@ impl Default for CallWording {
             crashed: "The tool crashed. The call may or may not have taken effect.".into(),
             cut_off: "The call did not run, because your reply was cut off. If its arguments \
                 are long, do the work in several smaller calls."
+                .into(),
+            held_back: "Nothing was changed yet, because rules that you had not seen apply to \
+                this file. They follow. Make the call again, and adjust it if they ask for that."
                 .into(),
         }
     }
@@ -36,6 +41,7 @@ mod tests {
             unknown: "There is no tool of that name. The tools are: {names}.",
             crashed: "The tool crashed. The call may or may not have taken effect.",
             cut_off: "The call did not run, because your reply was cut off. If its arguments are long, do the work in several smaller calls.",
+            held_back: "Nothing was changed yet, because rules that you had not seen apply to this file. They follow. Make the call again, and adjust it if they ask for that.",
         }
         "#);
     }

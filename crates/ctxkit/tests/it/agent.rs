@@ -7,6 +7,7 @@ mod calls;
 mod cancel;
 mod crashes;
 pub(crate) mod fixture;
+mod guidance;
 mod recovery;
 mod runs;
 mod saving;

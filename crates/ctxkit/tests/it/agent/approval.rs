@@ -2,7 +2,7 @@
 
 use std::{future, time::Duration};
 
-use ctxkit::{Access, Approval, Decision, subagents::Outcome, thread::ThreadStore as _};
+use ctxkit::{Access, Approval, Decision, FnTool, subagents::Outcome, thread::ThreadStore as _};
 use futures::future::join;
 use tokio::time::timeout;
 
@@ -16,6 +16,18 @@ fn approver(asked: &Log<Approval>) -> impl FnMut(Approval) -> future::Ready<Deci
         asked.push(approval);
         future::ready(if is_allowed { Decision::Allow } else { Decision::Deny("Not now.".into()) })
     }
+}
+
+#[tokio::test]
+async fn a_tool_that_needs_an_approver_is_refused_until_the_host_chooses() {
+    let llm = script([calls(&["shell"]), text("Done.")]);
+    let shell = FnTool::new("shell", "Runs.", async |_: serde_json::Value, _| "ran");
+    let builder = agent(&llm).tool(shell.needing_approver());
+    let refusal = builder.clone().build().unwrap_err().to_string();
+    assert!(refusal.contains("`shell`") && refusal.contains("`allow_all`"), "{refusal}");
+    builder.clone().approve(approver(&Log::new())).build().unwrap();
+    builder.allow_all().build().unwrap().run("Go.").await.unwrap();
+    assert_eq!(results(&last_request(&llm)), ["ran"]);
 }
 
 #[tokio::test]

@@ -3,10 +3,11 @@
 use std::{future, time::Duration};
 
 use ctxkit::{
-    Agent, BoxFuture, Cancel, Handle, Llm, LlmError, Model, Progress, Reply, Request, Usage,
+    Agent, BoxFuture, BoxStream, Cancel, Delta, Handle, Llm, LlmError, Model, Progress, Reply,
+    Request, Usage,
     subagents::{Outcome, Report, Task},
 };
-use futures::future::join;
+use futures::{StreamExt as _, future::join, stream};
 use tokio::time::{Instant, timeout};
 
 use super::fixture::*;
@@ -51,6 +52,33 @@ async fn a_cancel_does_not_wait_for_the_model() {
         }
     }
     cancel_after(5, &mut Agent::builder(Stalled(window(8_000).into())).build().unwrap()).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancel_in_mid_reply_keeps_the_text_that_was_shown() {
+    struct Halting(Model);
+    impl Llm for Halting {
+        fn model(&self) -> &Model {
+            &self.0
+        }
+
+        fn complete<'a>(&'a self, _: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
+            Box::pin(future::pending())
+        }
+
+        fn stream<'a>(&'a self, _: &'a Request) -> BoxStream<'a, Result<Delta, LlmError>> {
+            let retrying =
+                Delta::Retrying { error: LlmError::unavailable(""), wait: Duration::ZERO };
+            let [void, first, second] =
+                ["Void", "Option A, ", "or"].map(|it| Delta::Text(it.into()));
+            stream::iter([void, retrying, first, second].map(Ok)).chain(stream::pending()).boxed()
+        }
+    }
+    let disk = Disk::default();
+    let builder = Agent::builder(Halting(window(8_000).into())).store(disk.clone());
+    let mut agent = builder.build().unwrap();
+    assert_eq!(cancel_after(5, &mut agent).await.text, "Option A, or");
+    assert_eq!(disk.request(&id_of(&agent)).await.messages[1].text(), "Option A, or");
 }
 
 #[tokio::test]

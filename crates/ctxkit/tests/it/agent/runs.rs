@@ -32,6 +32,24 @@ fn streaming(deltas: impl Into<Vec<Delta>>) -> ctxkit::AgentBuilder {
 }
 
 #[tokio::test]
+async fn retries_and_stalls_are_told_and_a_reply_that_starts_anew_is_shown_anew() {
+    let (error, wait) = (LlmError::unavailable("reset"), std::time::Duration::from_secs(1));
+    let failed = [Delta::Text("Ha".into()), Delta::Stalled(wait), Delta::Retrying { error, wait }];
+    let events = Log::new();
+    let builder = streaming([&failed[..], &[Delta::Done(text("Whole."))]].concat());
+    builder.on_event(events.observer()).build().unwrap().run("Go.").await.unwrap();
+    let told = events.labels("");
+    assert_eq!([&told[3], &told[4], &told[6]], ["Text Ha", "Stalled", "Text Whole."]);
+    assert!(told[5].starts_with("Retrying"), "{told:?}");
+}
+
+#[tokio::test]
+async fn a_turn_that_the_provider_paused_goes_on() {
+    let llm = script([text("Searching.").with_stop(Stop::Paused), text("Found.")]);
+    assert_eq!(agent(&llm).build().unwrap().run("Go.").await.unwrap().text, "Found.");
+}
+
+#[tokio::test]
 async fn run_means_the_agents_own_method_where_runner_is_in_scope() {
     let llm = script([text("Parent."), text("Child.")]);
     let mut agent = agent(&llm).build().unwrap();
