@@ -6,7 +6,7 @@ mod words;
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use ctxkit_core::{Tool, ToolSpec};
+use ctxkit_core::{Access, BoxFuture, Tool, ToolSpec};
 use embed::Vectors;
 pub use embed::{EmbedError, Embedder};
 use gateway::Gateway;
@@ -44,22 +44,63 @@ const MAX_TEXT_BYTES: usize = 8_000;
 /// ```
 #[derive(Clone)]
 pub struct Catalog {
-    /// In order of name.
+    /// The tools that were given one by one.
+    fixed: Arc<[Arc<dyn Tool>]>,
+    sources: Vec<Arc<dyn Source>>,
+    /// Those and the sources' tools, in order of name.
     tools: Arc<[Arc<dyn Tool>]>,
+    /// What each of the tools is found by.
+    texts: Arc<[String]>,
     words: Arc<Words>,
     vectors: Option<Arc<Vectors>>,
     wording: Arc<ToolWording>,
+}
+
+/// Something whose tools can change, such as an MCP server.
+pub(crate) trait Source: Send + Sync {
+    /// Its tools as last known.
+    fn tools(&self) -> Vec<Arc<dyn Tool>>;
+
+    /// The most that any tool of its can do, now or later.
+    fn access(&self) -> Access;
+
+    /// Brings its tools up to date.
+    fn refresh(&self) -> BoxFuture<'_, ()>;
 }
 
 impl Catalog {
     /// A catalog that ranks by BM25, on the words of each tool's name, description and arguments.
     /// Of two tools with one name, the later is kept.
     pub fn new(tools: impl IntoIterator<Item = impl Tool + 'static>) -> Self {
-        let named = tools.into_iter().map(|tool| (tool.spec().name.clone(), tool));
-        let tools = named.collect::<BTreeMap<_, _>>().into_values();
-        let tools: Arc<[_]> = tools.map(|tool| Arc::new(tool) as Arc<dyn Tool>).collect();
-        let words = Arc::new(Words::new(&texts(&tools)));
-        Self { tools, words, vectors: None, wording: Arc::default() }
+        let empty = Self {
+            fixed: tools.into_iter().map(|tool| Arc::new(tool) as Arc<dyn Tool>).collect(),
+            sources: Vec::new(),
+            tools: Arc::default(),
+            texts: Arc::default(),
+            words: Arc::new(Words::new(&[])),
+            vectors: None,
+            wording: Arc::default(),
+        };
+        empty.indexed()
+    }
+
+    #[cfg(feature = "mcp")]
+    pub(crate) fn with_sources(mut self, sources: impl Iterator<Item = Arc<dyn Source>>) -> Self {
+        self.sources.extend(sources);
+        self.indexed()
+    }
+
+    /// This catalog with the tools that its sources have now.
+    fn indexed(mut self) -> Self {
+        let all = self.fixed.iter().cloned().chain(self.sources.iter().flat_map(|it| it.tools()));
+        let named: BTreeMap<_, _> = all.map(|tool| (tool.spec().name.clone(), tool)).collect();
+        self.tools = named.into_values().collect();
+        let texts = texts(&self.tools);
+        if *texts != *self.texts {
+            self.words = Arc::new(Words::new(&texts));
+            self.texts = texts.into();
+        }
+        self
     }
 
     /// Ranks by meaning. Every tool is embedded now, and each query when it comes. A query that
@@ -72,7 +113,7 @@ impl Catalog {
         mut self,
         embedder: impl Embedder + 'static,
     ) -> Result<Self, EmbedError> {
-        self.vectors = Some(Arc::new(Vectors::new(Box::new(embedder), &texts(&self.tools)).await?));
+        self.vectors = Some(Arc::new(Vectors::new(Box::new(embedder), &self.texts).await?));
         Ok(self)
     }
 
@@ -89,7 +130,8 @@ impl Catalog {
         self.showing(ranked.iter().take(count).map(|tool| &*tool.spec().name))
     }
 
-    /// The tools with these names, and `more_tools` if any is left. Other names are passed over.
+    /// The tools with these names, and `more_tools` if any is left or may yet come. Other names are
+    /// passed over.
     ///
     /// To resume a thread, give the names of the tools in its preamble.
     pub fn showing(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Arc<dyn Tool>> {
@@ -98,7 +140,7 @@ impl Catalog {
             let own = &*tool.spec().name;
             own != MORE_TOOLS && names.iter().any(|name| name.as_ref() == own)
         });
-        if !hidden.is_empty() {
+        if !hidden.is_empty() || !self.sources.is_empty() {
             shown.push(Arc::new(Gateway::new(MORE_TOOLS, &self.wording.more_tools, self, &shown)));
         }
         shown
@@ -108,7 +150,7 @@ impl Catalog {
     async fn rank(&self, query: &str) -> Vec<&Arc<dyn Tool>> {
         let query = &query[..query.floor_char_boundary(MAX_TEXT_BYTES)];
         let mut scores = match &self.vectors {
-            Some(vectors) => vectors.scores(query).await.unwrap_or_else(|error| {
+            Some(vectors) => vectors.scores(query, &self.texts).await.unwrap_or_else(|error| {
                 tracing::warn!(%error, "ranking tools by their words instead");
                 self.words.scores(query)
             }),

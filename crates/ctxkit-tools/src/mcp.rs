@@ -1,11 +1,16 @@
 //! Model Context Protocol servers as tools.
 
+mod config;
 mod connection;
+mod content;
 mod link;
+mod name;
+mod program;
+mod resources;
 mod server;
+mod session;
 mod skills;
 mod tool;
-mod variables;
 
 use std::time::Duration;
 

@@ -9,6 +9,7 @@ mod corpus;
 mod dialects;
 mod disk;
 mod fixture;
+mod mcp;
 mod memories;
 mod mentions;
 mod properties;

@@ -160,7 +160,7 @@ fn servers_are_read_from_mcp_json_and_a_bad_one_is_reported() {
     assert!(matches!(&a.transport, McpTransport::Stdio { command, args, env, .. }
         if command == "npx" && args == &["-p", "80"] && env["K"] == "v"));
     assert!(matches!(&b.transport, McpTransport::Http { headers, .. } if headers["X"] == "y"));
-    assert!(a.includes("go_back") && !a.includes("delete") && b.includes("delete"));
+    assert_eq!((&a.include_tools, &b.include_tools), (&Some(vec!["go_*".into()]), &None));
     assert_reports(&found.diagnostics, ".agents/skills/deploy/mcp.json", "`c` is skipped");
 
     let broken = workspace(&[(DEPLOY, TEXT), (".agents/skills/deploy/mcp.json", "{\n,}")]).skills();

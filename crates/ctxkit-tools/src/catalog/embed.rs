@@ -1,6 +1,7 @@
-use std::{error::Error, sync::Arc};
+use std::{collections::HashMap, error::Error, sync::Arc};
 
 use ctxkit_core::BoxFuture;
+use futures::lock::Mutex;
 
 /// Turns texts into vectors that lie close together when the texts mean the same.
 pub trait Embedder: Send + Sync {
@@ -39,8 +40,8 @@ impl EmbedError {
 /// Ranks texts by the cosine of their vectors.
 pub(super) struct Vectors {
     embedder: Box<dyn Embedder>,
-    /// Each has a length of one, or is zero.
-    units: Vec<Vec<f32>>,
+    /// The vector of each text met so far. Each has a length of one, or is zero.
+    known: Mutex<HashMap<String, Vec<f32>>>,
 }
 
 impl Vectors {
@@ -48,18 +49,38 @@ impl Vectors {
         embedder: Box<dyn Embedder>,
         texts: &[String],
     ) -> Result<Self, EmbedError> {
-        let texts: Vec<_> = texts.iter().map(String::as_str).collect();
-        let units = units(&*embedder, &texts, None).await?;
-        Ok(Self { embedder, units })
+        let vectors = Self { embedder, known: Mutex::default() };
+        vectors.learn(texts).await?;
+        Ok(vectors)
     }
 
-    /// The index and score of every text.
-    pub(super) async fn scores(&self, query: &str) -> Result<Vec<(usize, f32)>, EmbedError> {
-        let Some(first) = self.units.first().filter(|_| !query.trim().is_empty()) else {
+    /// The index and score of each of `texts`.
+    pub(super) async fn scores(
+        &self,
+        query: &str,
+        texts: &[String],
+    ) -> Result<Vec<(usize, f32)>, EmbedError> {
+        if texts.is_empty() || query.trim().is_empty() {
             return Ok(Vec::new());
-        };
-        let query = units(&*self.embedder, &[query], Some(first.len())).await?.concat();
-        Ok(self.units.iter().map(|unit| dot(unit, &query)).enumerate().collect())
+        }
+        let dimensions = self.learn(texts).await?;
+        let query = units(&*self.embedder, &[query], dimensions).await?.concat();
+        let known = self.known.lock().await;
+        let score = |text| known.get(text).map_or(0.0, |unit| dot(unit, &query));
+        Ok(texts.iter().map(score).enumerate().collect())
+    }
+
+    /// Embeds those of `texts` that are new, and returns the length of every vector.
+    async fn learn(&self, texts: &[String]) -> Result<Option<usize>, EmbedError> {
+        let mut known = self.known.lock().await;
+        let new: Vec<_> =
+            texts.iter().filter(|it| !known.contains_key(*it)).map(String::as_str).collect();
+        if !new.is_empty() {
+            let dimensions = known.values().next().map(Vec::len);
+            let units = units(&*self.embedder, &new, dimensions).await?;
+            known.extend(new.into_iter().map(str::to_owned).zip(units));
+        }
+        Ok(known.values().next().map(Vec::len))
     }
 }
 

@@ -1,6 +1,6 @@
 //! One fixed tool through which others are found and called.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use ctxkit_core::{Access, BoxFuture, Target, Tool, ToolContext, ToolOutput, ToolSpec};
 use schemars::JsonSchema;
@@ -41,7 +41,8 @@ impl Request {
 
 pub(crate) struct Gateway {
     spec: ToolSpec,
-    catalog: Catalog,
+    /// The catalog as of the latest call.
+    catalog: Mutex<Catalog>,
     /// The catalog's tools that are offered directly. They are not reached through this one,
     /// whose access does not cover them.
     shown: Vec<Arc<str>>,
@@ -53,19 +54,29 @@ impl Tool for Gateway {
     }
 
     fn access(&self) -> Access {
-        self.hidden().map(Tool::access).collect()
+        let catalog = self.catalog();
+        let hidden = catalog.tools.iter().filter(|tool| !self.shown.contains(&tool.spec().name));
+        hidden.map(Tool::access).chain(catalog.sources.iter().map(|it| it.access())).collect()
     }
 
     fn needs_approver(&self) -> bool {
-        self.hidden().any(Tool::needs_approver)
+        let catalog = self.catalog();
+        let mut hidden = catalog.tools.iter().filter(|it| !self.shown.contains(&it.spec().name));
+        hidden.any(Tool::needs_approver)
+            || catalog.sources.iter().any(|source| source.access().contains(Access::Write))
     }
 
     fn target(&self, arguments: &str) -> Target {
         let request = serde_json::from_str::<Request>(arguments).ok();
-        if let Some((name, arguments)) = request.as_ref().and_then(Request::call)
-            && let Some(tool) = self.tool(name)
-        {
-            return tool.target(&arguments);
+        let catalog = self.catalog();
+        if let Some((name, arguments)) = request.as_ref().and_then(Request::call) {
+            if let Some(tool) = self.hidden(&catalog, name) {
+                return tool.target(&arguments);
+            }
+            // A source may have a tool of this name by the time that the call runs.
+            if !catalog.sources.is_empty() {
+                return Target::new(name, self.access(), arguments);
+            }
         }
         // Any other call is a search or a mistake, and runs no tool.
         Target::new(self.spec.name.clone(), Access::Read, arguments)
@@ -85,47 +96,60 @@ impl Gateway {
     ) -> Self {
         Self {
             spec: ToolSpec::of::<Request>(name, description),
-            catalog: catalog.clone(),
+            catalog: Mutex::new(catalog.clone()),
             shown: shown.iter().map(|tool| tool.spec().name.clone()).collect(),
         }
     }
 
-    fn hidden(&self) -> impl Iterator<Item = &Arc<dyn Tool>> {
-        self.catalog.tools.iter().filter(|tool| !self.shown.contains(&tool.spec().name))
+    fn catalog(&self) -> Catalog {
+        self.catalog.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    fn tool(&self, name: &str) -> Option<&Arc<dyn Tool>> {
-        self.hidden().find(|tool| &*tool.spec().name == name)
+    async fn refreshed(&self) -> Catalog {
+        let mut catalog = self.catalog();
+        if !catalog.sources.is_empty() {
+            futures::future::join_all(catalog.sources.iter().map(|it| it.refresh())).await;
+            catalog = catalog.indexed();
+            *self.catalog.lock().unwrap_or_else(PoisonError::into_inner) = catalog.clone();
+        }
+        catalog
+    }
+
+    fn hidden<'a>(&self, catalog: &'a Catalog, name: &str) -> Option<&'a Arc<dyn Tool>> {
+        let tool = catalog.tools.iter().find(|tool| &*tool.spec().name == name)?;
+        (!self.shown.contains(&tool.spec().name)).then_some(tool)
     }
 
     pub(crate) async fn serve(&self, request: Request, context: ToolContext) -> ToolOutput {
+        let cancelled = || ToolOutput::error(&self.catalog().wording.cancelled);
+        let Some(catalog) = context.cancel.guard(self.refreshed()).await else {
+            return cancelled();
+        };
         let Some((name, arguments)) = request.call() else {
             let search = request.search.as_deref().filter(|search| !search.is_empty());
-            return self.find(search, &context).await.into();
+            let found = context.cancel.guard(self.find(&catalog, search)).await;
+            return found.map_or_else(cancelled, Into::into);
         };
         if self.shown.iter().any(|shown| &**shown == name) {
             return ToolOutput::error(format_args!("`{name}` is listed: call it directly"));
         }
-        let Some(tool) = self.tool(name) else {
-            let similar = self.find(Some(name), &context).await;
+        let Some(tool) = self.hidden(&catalog, name) else {
+            let similar = context.cancel.guard(self.find(&catalog, Some(name))).await;
+            let similar = similar.unwrap_or_default();
             return ToolOutput::error(format_args!("there is no tool `{name}`. {similar}"));
         };
         tool.call(&arguments, context).await
     }
 
     /// Describes the best matches for `search`, or with none, all the tools that fit in a list.
-    async fn find(&self, search: Option<&str>, context: &ToolContext) -> String {
-        let Catalog { tools, wording, .. } = &self.catalog;
+    async fn find(&self, catalog: &Catalog, search: Option<&str>) -> String {
         let (mut found, count) = match search {
-            Some(search) => match context.cancel.guard(self.catalog.rank(search)).await {
-                Some(ranked) => (ranked, MATCHES),
-                None => return wording.cancelled.to_string(),
-            },
-            None => (tools.iter().collect(), usize::MAX),
+            Some(search) => (catalog.rank(search).await, MATCHES),
+            None => (catalog.tools.iter().collect(), usize::MAX),
         };
         found.retain(|tool| !self.shown.contains(&tool.spec().name));
         found.truncate(count);
-        describe(&found, &self.spec.name, wording)
+        describe(&found, &self.spec.name, &catalog.wording)
     }
 }
 

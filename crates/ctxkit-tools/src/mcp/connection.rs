@@ -1,70 +1,93 @@
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
 
-use ctxkit_core::Tool;
-use globset::{Glob, GlobSet};
+use ctxkit_core::{Access, BoxFuture, Pin, Tool};
 
-use super::{McpError, McpServer, link::Link, tool::McpTool};
+use super::{McpError, McpServer, session::Session, tool::McpTool};
+use crate::{Catalog, catalog::Source};
 
-/// The most pages of tools that are asked for.
-const MAX_PAGES: usize = 100;
-
-/// A running MCP server.
+/// A running MCP server. Clones share it.
 ///
-/// It runs until [`shutdown`](Self::shutdown), or until this and all its tools are dropped, which
-/// kills it.
+/// It runs until [`shutdown`](Self::shutdown), until every clone and all its tools are dropped, or
+/// until the host dies.
+#[derive(Clone)]
 pub struct McpConnection {
-    link: Arc<Link>,
-    tools: Vec<Arc<dyn Tool>>,
+    session: Arc<Session>,
+}
+
+impl McpServer {
+    /// Starts or reaches the server, and asks for its tools.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be started, fails or takes too long, or a glob or a header is invalid.
+    pub async fn connect(&self) -> Result<McpConnection, McpError> {
+        let opening = tokio::time::timeout(self.timeout, Session::open(self)).await;
+        let timed_out = |_| McpError::TimedOut { server: self.name.clone(), limit: self.timeout };
+        Ok(McpConnection { session: Arc::new(opening.map_err(timed_out)??) })
+    }
 }
 
 impl McpConnection {
-    pub(super) async fn open(server: &McpServer) -> Result<Self, McpError> {
-        let include = server.include.as_deref().map(globs).transpose();
-        let include = include.map_err(|error| server.cannot_start(error))?;
-        let link = Arc::new(Link::open(server).await?);
-        let listed = match link.peer.list_all_tools_with_max_pages(MAX_PAGES).await {
-            Ok(listed) => listed.items,
-            Err(error) => return Err(link.explain(error).await),
-        };
-        let included = (listed.into_iter())
-            .filter(|tool| include.as_ref().is_none_or(|globs| globs.is_match(&*tool.name)))
-            .map(|tool| (tool.name.clone(), tool));
-        // Sorted, so that a server that lists in another order leaves the preamble as it was.
-        let tools = (included.collect::<BTreeMap<_, _>>().into_values())
-            .map(|tool| Arc::new(McpTool::new(link.clone(), tool)) as Arc<dyn Tool>)
-            .collect();
-        Ok(Self { link, tools })
-    }
-
-    /// Its tools, each named `server__tool`.
+    /// Its tools as last listed, each named `server__tool`. If it has resources, one more tool,
+    /// `server__resources`, lists and reads them.
+    ///
+    /// A server can change its tools while it runs. [`Catalog::with_servers`] follows that.
     ///
     /// A name that some provider would refuse is mended and ends in a hash of the original, so it
     /// is the same in every run and differs from all others.
     pub fn tools(&self) -> Vec<Arc<dyn Tool>> {
-        self.tools.clone()
+        let tool = |offered| Arc::new(McpTool { session: self.session.clone(), offered }) as _;
+        self.session.offered().iter().cloned().map(tool).collect()
+    }
+
+    /// The server's advice on how to use its tools, if it gives any.
+    ///
+    /// Each of its tools asks for this pin, so it enters a thread with the first result. Pin it
+    /// yourself to have the model read it before the first call.
+    pub fn instructions(&self) -> Option<Pin> {
+        self.session.instructions()
     }
 
     /// Whether the server is still there, as far as is known without asking it.
     pub fn is_running(&self) -> bool {
-        self.link.is_open()
+        self.session.link.is_open()
     }
 
-    /// Asks the server to stop, and kills a program that has not after two seconds. Its tools then
-    /// give errors.
+    /// Asks the server to stop, by closing its input. A program that has not stopped after two
+    /// seconds gets SIGTERM, and then SIGKILL. Its tools then give errors.
     pub async fn shutdown(&self) {
-        self.link.close().await;
+        self.session.link.close().await;
     }
 }
 
-fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
-    GlobSet::new(patterns.iter().map(|it| Glob::new(it)).collect::<Result<Vec<_>, _>>()?)
+impl Source for McpConnection {
+    fn tools(&self) -> Vec<Arc<dyn Tool>> {
+        self.tools()
+    }
+
+    fn access(&self) -> Access {
+        self.session.link.server.access
+    }
+
+    fn refresh(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async { _ = self.session.refresh().await })
+    }
+}
+
+impl Catalog {
+    /// Adds the tools of these servers. When a server changes its tools, `more_tools` finds and
+    /// calls the new ones, and the tools that the model is shown stay as they were.
+    #[must_use]
+    pub fn with_servers(self, servers: impl IntoIterator<Item = McpConnection>) -> Self {
+        self.with_sources(servers.into_iter().map(|server| Arc::new(server) as _))
+    }
 }
 
 impl fmt::Debug for McpConnection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("McpConnection")
-            .field("server", &self.link.server.name)
-            .field("tools", &self.tools)
+            .field("server", &self.session.link.server.name)
+            .field("tools", &self.tools())
             .finish_non_exhaustive()
     }
 }

@@ -1,72 +1,90 @@
-//! The transport to a server, and the process behind it.
+//! The connection to a server, over which requests are made.
 
-use std::{collections::HashMap, ffi::OsString, io, process::Stdio, time::Duration};
-
-use futures::{
-    FutureExt as _,
-    future::{BoxFuture, Shared},
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
 };
+
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::{
-    Peer, RoleClient, ServiceError,
-    model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion},
-    service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt as _, RunningService},
+    ClientHandler, Peer, RoleClient, ServiceError,
+    model::{
+        CancelledNotificationParam, ClientCapabilities, ClientConfig, ClientRequest, CustomRequest,
+        Implementation, ProgressNotificationParam, ProtocolVersion, SubscriptionFilter,
+    },
+    service::{
+        ClientInitializeError, ClientLifecycleMode, ClientServiceExt as _, NotificationContext,
+        PeerRequestOptions, RunningService,
+    },
     transport::{
         DynamicTransportError, StreamableHttpClientTransport,
         streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
     },
 };
-use tokio::{
-    io::AsyncReadExt as _,
-    process::{ChildStderr, ChildStdin, ChildStdout, Command},
-    sync::Mutex,
-    time::timeout,
-};
+use serde_json::Value;
+use tokio::{runtime::Handle, sync::Mutex};
 
-use super::{McpError, McpServer, server::Address};
-use crate::{http, process::Group};
+use super::{McpError, McpServer, program::Program, server::Address};
+use crate::{http, process::GRACE};
 
-/// How long a program has to end by itself.
-const GRACE: Duration = Duration::from_secs(2);
-/// How much of an error, and of the end of a program's standard error, is told.
-const MAX_CAUSE_BYTES: usize = 2_000;
-const INHERITED: &str = "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR USER APPDATA COMSPEC \
-    HOMEDRIVE HOMEPATH LOCALAPPDATA PATHEXT PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP TMP USERNAME \
-    USERPROFILE";
+/// How long a request may take in all while it reports progress, unless the timeout is longer.
+const MAX_TOTAL: Duration = Duration::from_secs(60 * 60);
 
 pub(super) struct Link {
     pub(super) server: McpServer,
     pub(super) peer: Peer<RoleClient>,
+    client: Client,
     service: Mutex<Service>,
     program: Option<Program>,
 }
 
-struct Program {
-    group: Mutex<Group>,
-    /// The end of its standard error, once that is closed.
-    last_words: Shared<BoxFuture<'static, String>>,
+type Service = RunningService<RoleClient, Client>;
+type Handshake = Result<Service, ClientInitializeError>;
+
+/// Takes the server's notifications. It declares no capability, so a server asks nothing of it.
+#[derive(Clone, Default)]
+struct Client {
+    tools_changed: Arc<AtomicBool>,
 }
 
-type Service = RunningService<RoleClient, ClientConfig>;
-type Handshake = Result<Service, ClientInitializeError>;
+impl ClientHandler for Client {
+    fn get_info(&self) -> ClientConfig {
+        let name = Implementation::new("ctxkit", env!("CARGO_PKG_VERSION"));
+        ClientConfig::new(ClientCapabilities::default(), name)
+    }
+
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.tools_changed.store(true, Ordering::Relaxed);
+    }
+
+    async fn on_progress(&self, it: ProgressNotificationParam, _: NotificationContext<RoleClient>) {
+        tracing::debug!(it.progress, it.total, "an MCP call reports progress");
+    }
+}
 
 impl Link {
     pub(super) async fn open(server: &McpServer) -> Result<Self, McpError> {
-        // Most servers want `initialize`, and some die of any other first word. One that refuses
-        // it may know only the revisions of the protocol that begin with `server/discover`.
-        let (mut handshake, mut program) = greet(server, ClientLifecycleMode::Initialize).await?;
-        if let Err(ClientInitializeError::JsonRpcError(_)) = handshake {
-            let preferred_versions = vec![ProtocolVersion::LATEST];
-            let second =
-                greet(server, ClientLifecycleMode::Discover { preferred_versions }).await?;
-            if second.0.is_ok() {
-                (handshake, program) = second;
+        // The `Auto` lifecycle opens with `server/discover`, and older servers die of that, such as
+        // those built on version 1.9 of the Python SDK. A newer one only refuses `initialize`.
+        let client = Client::default();
+        let mut greeted = greet(server, &client, ClientLifecycleMode::Initialize).await?;
+        if let (Err(ClientInitializeError::JsonRpcError(_)), _) = greeted {
+            let mode =
+                ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
+            if let second @ (Ok(_), _) = greet(server, &client, mode).await? {
+                greeted = second;
             }
         }
+        let (handshake, program) = greeted;
         let cause = match handshake {
             Ok(service) => {
                 let (peer, service) = (service.peer().clone(), Mutex::new(service));
-                return Ok(Self { server: server.clone(), peer, service, program });
+                tokio::spawn(listen(peer.clone(), client.clone()));
+                return Ok(Self { server: server.clone(), peer, client, service, program });
             }
             Err(ClientInitializeError::TransportError { error, .. }) => transport_cause(&error),
             Err(error) => error.to_string(),
@@ -78,19 +96,73 @@ impl Link {
         !self.peer.is_transport_closed()
     }
 
-    pub(super) async fn explain(&self, error: ServiceError) -> McpError {
+    /// Whether the server has said that its tools changed since this was last asked.
+    pub(super) fn take_tools_changed(&self) -> bool {
+        self.client.tools_changed.swap(false, Ordering::Relaxed)
+    }
+
+    /// Makes a request. Each report of progress starts the timeout again. If the future is dropped,
+    /// the server is told that the request is cancelled.
+    ///
+    /// The result is plain JSON, since the client's own types refuse all of a result for one part
+    /// that they do not know.
+    pub(super) async fn ask(&self, method: &str, params: Value) -> Result<Value, McpError> {
+        let limit = self.server.timeout;
+        let options = PeerRequestOptions::with_timeout(limit).reset_timeout_on_progress();
+        self.ask_with(method, params, options.with_max_total_timeout(limit.max(MAX_TOTAL))).await
+    }
+
+    /// Like [`ask`](Self::ask), for a request that is answered only when long work has ended.
+    pub(super) async fn await_work(&self, method: &str, params: Value) -> Result<Value, McpError> {
+        let limit = self.server.timeout.max(MAX_TOTAL);
+        self.ask_with(method, params, PeerRequestOptions::with_timeout(limit)).await
+    }
+
+    async fn ask_with(
+        &self,
+        method: &str,
+        params: Value,
+        options: PeerRequestOptions,
+    ) -> Result<Value, McpError> {
+        let asking = async {
+            let handle =
+                self.peer.send_request_with_option(request(method, params), options).await?;
+            let cancelled = CancelledNotificationParam::new(Some(handle.id.clone()), None);
+            let peer = self.peer.clone();
+            let abandoned =
+                IfDropped::run(async move { _ = peer.notify_cancelled(cancelled).await });
+            let response = handle.await_response().await;
+            abandoned.disarm();
+            response
+        };
+        match asking.await {
+            Ok(result) => Ok(serde_json::to_value(result).unwrap_or_default()),
+            Err(error) => Err(self.explain(error).await),
+        }
+    }
+
+    async fn explain(&self, error: ServiceError) -> McpError {
         let server = self.server.name.clone();
         let program = self.program.as_ref();
         let cause = match error {
             ServiceError::TransportSend(error) if program.is_none() => transport_cause(&error),
+            ServiceError::TransportClosed if program.is_none() && self.is_open() => {
+                "its answer broke off, or does not parse".into()
+            }
             ServiceError::TransportSend(_) | ServiceError::TransportClosed => {
                 let cause = with_ending("the connection is closed".into(), program).await;
-                return McpError::Stopped { server, cause };
+                return McpError::Stopped { server, cause: self.server.secrets.redact(&cause) };
             }
-            ServiceError::McpError(error) => error.message.into_owned(),
+            ServiceError::Timeout { timeout } => {
+                return McpError::TimedOut { server, limit: timeout };
+            }
+            ServiceError::McpError(error) => match error.data {
+                Some(data) => format!("{}\n{data}", error.message),
+                None => error.message.into_owned(),
+            },
             error => error.to_string(),
         };
-        McpError::Failed { server, cause: shortened(cause) }
+        self.server.failed(cause)
     }
 
     /// Closing the transport ends an HTTP session, and tells a program to end.
@@ -102,12 +174,51 @@ impl Link {
     }
 }
 
+pub(super) fn request(method: &str, params: Value) -> ClientRequest {
+    ClientRequest::CustomRequest(CustomRequest::new(method, Some(params)))
+}
+
+/// Work that is started in the background if this is dropped before it is disarmed.
+pub(super) struct IfDropped<F: Future<Output = ()> + Send + 'static>(Option<F>);
+
+impl<F: Future<Output = ()> + Send + 'static> IfDropped<F> {
+    pub(super) fn run(work: F) -> Self {
+        Self(Some(work))
+    }
+
+    pub(super) fn disarm(mut self) {
+        self.0 = None;
+    }
+}
+
+impl<F: Future<Output = ()> + Send + 'static> Drop for IfDropped<F> {
+    fn drop(&mut self) {
+        if let (Some(work), Ok(runtime)) = (self.0.take(), Handle::try_current()) {
+            runtime.spawn(work);
+        }
+    }
+}
+
+/// From the protocol's revision of July 2026 on, a server tells of changes only those who ask.
+async fn listen(peer: Peer<RoleClient>, client: Client) {
+    let must_ask = peer.peer_info().is_some_and(|info| {
+        let changes = info.capabilities.tools.as_ref().and_then(|tools| tools.list_changed);
+        changes == Some(true) && !info.protocol_version.has_initialize()
+    });
+    let filter = SubscriptionFilter::builder().tools_list_changed().build();
+    if must_ask && let Ok(mut changes) = peer.listen(filter).await {
+        while let Ok(Some(_)) = changes.next().await {
+            client.tools_changed.store(true, Ordering::Relaxed);
+        }
+    }
+}
+
 async fn greet(
     server: &McpServer,
+    client: &Client,
     mode: ClientLifecycleMode,
 ) -> Result<(Handshake, Option<Program>), McpError> {
-    let name = Implementation::new("ctxkit", env!("CARGO_PKG_VERSION"));
-    let client = ClientConfig::new(ClientCapabilities::default(), name);
+    let client = client.clone();
     match &server.address {
         Address::Program(program, arguments) => {
             let failed =
@@ -136,52 +247,12 @@ fn headers(server: &McpServer) -> Result<HashMap<HeaderName, HeaderValue>, McpEr
     server.headers.iter().map(|(name, value)| parse(name, value).ok_or(invalid(name))).collect()
 }
 
-impl Program {
-    fn spawn(
-        server: &McpServer,
-        program: &OsString,
-        arguments: &[OsString],
-    ) -> io::Result<(Self, (ChildStdout, ChildStdin))> {
-        let inherited = std::env::vars_os().filter(|(name, _)| {
-            server.secrets.passes(name)
-                || INHERITED.split(' ').any(|it| name.eq_ignore_ascii_case(it))
-        });
-        let mut command = Command::new(program);
-        command.args(arguments).env_clear().envs(inherited).envs(server.env.iter().cloned());
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        if let Some(folder) = &server.folder {
-            command.current_dir(folder);
-        }
-        let mut group = Group::spawn(command)?;
-        let (stdin, stdout, stderr) = group.pipes()?;
-        let last_words = tokio::spawn(tail(stderr)).map(Result::unwrap_or_default).boxed().shared();
-        Ok((Self { group: Mutex::new(group), last_words }, (stdout, stdin)))
-    }
-
-    /// Gives it a moment to end, kills what is left, and says how it ended.
-    async fn end(&self) -> String {
-        let mut group = self.group.lock().await;
-        _ = timeout(GRACE, group.wait()).await;
-        group.stop().await.map_or_else(|error| error.to_string(), |status| status.to_string())
-    }
-}
-
-/// Reads to the end, so that the program never blocks on a full pipe.
-async fn tail(mut stderr: ChildStderr) -> String {
-    let mut kept = Vec::with_capacity(8 * MAX_CAUSE_BYTES);
-    while let Ok(1..) = stderr.read_buf(&mut kept).await {
-        kept.drain(..kept.len().saturating_sub(MAX_CAUSE_BYTES));
-    }
-    String::from_utf8_lossy(&kept).trim().to_owned()
-}
-
 /// Adds how the program ended and what it said last, which is usually the real cause.
 async fn with_ending(cause: String, program: Option<&Program>) -> String {
-    let cause = shortened(cause);
-    let Some(program) = program else { return cause };
-    let status = program.end().await;
-    let words = timeout(GRACE, program.last_words.clone()).await.unwrap_or_default();
-    format!("{cause} ({status})\n{words}").trim_end().to_owned()
+    match program {
+        Some(program) => format!("{cause} {}", program.end().await),
+        None => cause,
+    }
 }
 
 fn transport_cause(error: &DynamicTransportError) -> String {
@@ -189,9 +260,4 @@ fn transport_cause(error: &DynamicTransportError) -> String {
         Some(StreamableHttpError::Client(error)) => http::cause(error),
         _ => error.error.to_string(),
     }
-}
-
-fn shortened(mut text: String) -> String {
-    text.truncate(text.floor_char_boundary(MAX_CAUSE_BYTES));
-    text
 }

@@ -2,10 +2,10 @@ use std::{ffi::OsString, fmt, path::PathBuf, time::Duration};
 
 use ctxkit_core::Access;
 
-use super::{McpConnection, McpError};
+use super::McpError;
 use crate::{Secrets, ToolWording};
 
-pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// How to reach an MCP server. It needs a Tokio runtime.
 ///
@@ -28,6 +28,7 @@ pub struct McpServer {
     pub(super) folder: Option<PathBuf>,
     pub(super) headers: Vec<(String, String)>,
     pub(super) include: Option<Vec<String>>,
+    pub(super) exclude: Vec<String>,
     pub(super) timeout: Duration,
     pub(super) access: Access,
     pub(super) secrets: Secrets,
@@ -67,6 +68,7 @@ impl McpServer {
             folder: None,
             headers: Vec::new(),
             include: None,
+            exclude: Vec::new(),
             timeout: TIMEOUT,
             access: Access::Execute,
             secrets: Secrets::new(),
@@ -110,7 +112,15 @@ impl McpServer {
         self
     }
 
-    /// How long starting may take, and each call. One minute by default.
+    /// Never offers the tools whose names match one of these globs, even if they are included.
+    #[must_use]
+    pub fn exclude_tools(mut self, globs: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.exclude = globs.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// How long starting may take, and how long a call may go without an answer or a report of
+    /// progress. One minute by default. A call that keeps reporting may take an hour.
     #[must_use]
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
@@ -132,22 +142,18 @@ impl McpServer {
         self
     }
 
-    /// Starts or reaches the server, and asks for its tools.
-    ///
-    /// # Errors
-    ///
-    /// If it cannot be started, fails or takes too long, or a glob or a header is invalid.
-    pub async fn connect(&self) -> Result<McpConnection, McpError> {
-        let connecting = tokio::time::timeout(self.timeout, McpConnection::open(self)).await;
-        connecting.map_err(|_| self.timed_out())?
-    }
-
     pub(super) fn cannot_start(&self, cause: impl fmt::Display) -> McpError {
-        McpError::Start { server: self.name.clone(), cause: cause.to_string() }
+        McpError::Start {
+            server: self.name.clone(),
+            cause: self.secrets.redact(&cause.to_string()),
+        }
     }
 
-    pub(super) fn timed_out(&self) -> McpError {
-        McpError::TimedOut { server: self.name.clone(), limit: self.timeout }
+    pub(super) fn failed(&self, cause: impl fmt::Display) -> McpError {
+        McpError::Failed {
+            server: self.name.clone(),
+            cause: self.secrets.redact(&cause.to_string()),
+        }
     }
 }
 

@@ -9,16 +9,19 @@ use std::{
     time::Duration,
 };
 
-use ctxkit_assemble::{McpTransport, Trust, Workspace};
-use ctxkit_core::{Access, BoxFuture, Target, Tool, ToolContext, ToolOutput, ToolSpec};
+use ctxkit_assemble::{McpConfig, Trust, Workspace};
+use ctxkit_core::{
+    Access, BoxFuture, Pin, PinKind, PinState, Target, Tool, ToolContext, ToolOutput, ToolSpec,
+};
 use ctxkit_thread::Thread;
 use futures::future::join_all;
 use tokio::sync::Mutex;
 
-use super::{McpConnection, McpError, McpServer, server::TIMEOUT, variables::expand};
+use super::{McpConnection, McpError, McpServer};
 use crate::{
     Catalog, Secrets, ToolWording,
     catalog::gateway::{self, Gateway, Request},
+    wording::fill,
 };
 
 /// The name of the fixed tool.
@@ -29,6 +32,9 @@ const SKILL_TOOLS: &str = "skill_tools";
 /// A server starts when its skill is loaded, or when one of its tools is wanted after the thread
 /// was resumed or the server died. It stops at [`shutdown`](Self::shutdown), or when this and its
 /// tools are dropped. In an untrusted workspace none ever starts.
+///
+/// Loading a skill pins the definitions of its servers' tools, so they stay in the context when
+/// old results are cleared.
 ///
 /// The servers' settings are read once, here, so a model that can write files cannot change what
 /// a skill runs.
@@ -47,10 +53,12 @@ const SKILL_TOOLS: &str = "skill_tools";
 pub struct SkillServers {
     /// The workspace's own `skill` tool.
     loader: Option<Arc<dyn Tool>>,
+    /// The names of the skills that bring no server.
+    plain: Arc<[String]>,
     bundled: Arc<[Bundled]>,
-    root: Option<PathBuf>,
+    root: PathBuf,
     variables: HashMap<String, String>,
-    timeout: Duration,
+    timeout: Option<Duration>,
     secrets: Secrets,
     wording: ToolWording,
 }
@@ -60,7 +68,7 @@ struct Bundled {
     /// The key of the skill's pin.
     key: String,
     folder: Option<PathBuf>,
-    declared: ctxkit_assemble::McpConfig,
+    declared: McpConfig,
     /// Whether the skill was loaded here. It counts only for a caller that gives no thread.
     loaded: AtomicBool,
     connection: Mutex<Option<McpConnection>>,
@@ -84,10 +92,15 @@ impl SkillServers {
         }
         Self {
             loader: workspace.tools().into_iter().find(|tool| &*tool.spec().name == "skill"),
+            plain: skills
+                .iter()
+                .filter(|it| it.servers.is_empty())
+                .map(|it| it.name.clone())
+                .collect(),
             bundled: bundled.into(),
-            root: workspace.root().map(Into::into),
+            root: workspace.root().unwrap_or(".".as_ref()).into(),
             variables: HashMap::new(),
-            timeout: TIMEOUT,
+            timeout: None,
             secrets: Secrets::new(),
             wording: ToolWording::default(),
         }
@@ -111,10 +124,10 @@ impl SkillServers {
         self
     }
 
-    /// How long starting a server may take, and each call. One minute by default.
+    /// As [`McpServer::with_timeout`], for the servers whose settings have no `timeout`.
     #[must_use]
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
+        self.timeout = Some(timeout);
         self
     }
 
@@ -127,6 +140,9 @@ impl SkillServers {
 
     /// A `skill` tool to replace the workspace's, and the fixed tool `skill_tools`. Both start
     /// programs, so both have [`Access::Execute`]. If no skill brings a server there is neither.
+    ///
+    /// A call of `skill_tools` is approved as the [tool that it reaches](Tool::target), and
+    /// loading a skill that brings no server counts as reading.
     pub fn tools(&self) -> Vec<Arc<dyn Tool>> {
         if self.bundled.is_empty() {
             return Vec::new();
@@ -151,7 +167,9 @@ impl SkillServers {
 
     async fn serve(&self, request: Request, context: ToolContext) -> ToolOutput {
         let is_loaded = |bundled: &&Bundled| match context.get::<Thread>() {
-            Some(thread) => thread.view().pin(&bundled.key).is_some(),
+            Some(thread) => {
+                thread.view().pin(&bundled.key).is_some_and(|pin| pin.state != PinState::Withdrawn)
+            }
             None => bundled.loaded.load(Ordering::Relaxed),
         };
         let mut wanted: Vec<_> = self.bundled.iter().filter(is_loaded).collect();
@@ -162,76 +180,65 @@ impl SkillServers {
         let name = request.call().map(|(name, _)| name);
         let owner = wanted.iter().copied().find(|bundled| bundled.offers(name));
         wanted = owner.map_or(wanted, |owner| vec![owner]);
-        let (tools, failures) = self.start(wanted).await;
-        let is_known = tools.iter().any(|tool| Some(&*tool.spec().name) == name);
-        let is_failure = tools.is_empty() && !failures.is_empty();
+        let (running, failures) = self.start(wanted).await;
+        let catalog = Catalog::new(None::<Arc<dyn Tool>>).with_wording(&self.wording);
+        let catalog = catalog.with_servers(running.iter().map(|(_, it)| it.clone()));
+        let is_known = running.iter().any(|(_, connection)| offers(connection, name));
+        let thread = context.get::<Thread>().cloned();
 
-        let catalog = Catalog::new(tools).with_wording(&self.wording);
-        let gateway = Gateway::new(SKILL_TOOLS, "", &catalog, &[]);
-        let mut output = gateway.serve(request, context).await;
-        output.is_error |= is_failure;
-        output
-            .content
-            .extend(failures.iter().filter(|_| !is_known).map(|it| it.to_string().into()));
+        let mut output = Gateway::new(SKILL_TOOLS, "", &catalog, &[]).serve(request, context).await;
+        if !is_known {
+            output.is_error |= running.is_empty();
+            output.content.extend(failures.iter().map(|it| it.to_string().into()));
+        }
+        // The tools may have changed. Definitions that were unloaded to make room stay out.
+        let is_held =
+            |pin: &Pin| thread.as_ref().is_some_and(|it| it.view().pin(&pin.key).is_some());
+        let definitions = running.iter().map(|(bundled, it)| self.definitions(bundled, it));
+        output.effects.pins.extend(definitions.filter(is_held));
         output
     }
 
-    /// The tools of these servers, which are started if they do not run.
-    async fn start(&self, wanted: Vec<&Bundled>) -> (Vec<Arc<dyn Tool>>, Vec<McpError>) {
-        let (mut tools, mut failures) = (Vec::new(), Vec::new());
-        let starting: Vec<_> = wanted.into_iter().map(|bundled| self.start_one(bundled)).collect();
-        for started in join_all(starting).await {
+    /// Those of these servers that run or can be started, and why the others cannot.
+    async fn start<'a>(
+        &self,
+        wanted: Vec<&'a Bundled>,
+    ) -> (Vec<(&'a Bundled, McpConnection)>, Vec<McpError>) {
+        let (mut running, mut failures) = (Vec::new(), Vec::new());
+        let starting: Vec<_> = wanted.iter().map(|bundled| self.start_one(bundled)).collect();
+        for (started, bundled) in join_all(starting).await.into_iter().zip(wanted) {
             match started {
-                Ok(started) => tools.extend(started),
+                Ok(connection) => running.push((bundled, connection)),
                 Err(failure) => failures.push(failure),
             }
         }
-        (tools, failures)
+        (running, failures)
     }
 
-    async fn start_one(&self, bundled: &Bundled) -> Result<Vec<Arc<dyn Tool>>, McpError> {
+    async fn start_one(&self, bundled: &Bundled) -> Result<McpConnection, McpError> {
         let mut slot = bundled.connection.lock().await;
         let connection = match slot.take().filter(McpConnection::is_running) {
             Some(connection) => connection,
-            None => {
-                let server = bundled.declared.name.clone();
-                let settings = self.settings(bundled);
-                settings.map_err(|cause| McpError::Start { server, cause })?.connect().await?
-            }
+            None => self.server(bundled)?.connect().await?,
         };
-        Ok(slot.insert(connection).tools())
+        Ok(slot.insert(connection).clone())
     }
 
-    fn settings(&self, Bundled { folder, declared, .. }: &Bundled) -> Result<McpServer, String> {
-        let value = |name: &str| match name {
+    fn server(&self, Bundled { folder, declared, .. }: &Bundled) -> Result<McpServer, McpError> {
+        let variable = |name: &str| match name {
             "SKILL_DIR" => folder.as_ref().map(|folder| folder.display().to_string()),
             name => self.variables.get(name).cloned(),
         };
-        let expanded = |text: &String| expand(text, value);
-        let mut server = match &declared.transport {
-            McpTransport::Stdio { command, args, env, .. } => {
-                let args: Vec<_> = args.iter().map(expanded).collect::<Result<_, _>>()?;
-                let mut server = McpServer::stdio(&declared.name, expanded(command)?, args);
-                for (name, value) in env {
-                    server = server.with_env(name, expanded(value)?);
-                }
-                server
-            }
-            McpTransport::Http { url, headers, .. } => {
-                let mut server = McpServer::http(&declared.name, expanded(url)?);
-                for (name, value) in headers {
-                    server = server.with_header(name, expanded(value)?);
-                }
-                server
-            }
-            _ => return Err("its transport is not supported".into()),
-        };
-        server.folder.clone_from(&self.root);
-        server.include.clone_from(&declared.include_tools);
-        Ok(server
-            .with_secrets(self.secrets.clone())
-            .with_timeout(self.timeout)
-            .with_wording(&self.wording))
+        let mut server = McpServer::from_config(declared, &self.root, variable)?;
+        server.timeout = declared.timeout.or(self.timeout).unwrap_or(server.timeout);
+        Ok(server.with_secrets(self.secrets.clone()).with_wording(&self.wording))
+    }
+
+    fn definitions(&self, bundled: &Bundled, connection: &McpConnection) -> Pin {
+        let tools = connection.tools();
+        let text = gateway::describe(&tools.iter().collect::<Vec<_>>(), SKILL_TOOLS, &self.wording);
+        let key = format!("the tools of the MCP server {}", bundled.declared.name);
+        Pin::new(PinKind::Skill, key, text)
     }
 }
 
@@ -239,9 +246,12 @@ impl Bundled {
     /// Whether it had the tool `name` when it last ran.
     fn offers(&self, name: Option<&str>) -> bool {
         let slot = self.connection.try_lock();
-        let mut tools = slot.iter().flat_map(|slot| slot.iter()).flat_map(McpConnection::tools);
-        tools.any(|tool| Some(&*tool.spec().name) == name)
+        slot.is_ok_and(|slot| slot.as_ref().is_some_and(|connection| offers(connection, name)))
     }
+}
+
+fn offers(connection: &McpConnection, name: Option<&str>) -> bool {
+    connection.tools().iter().any(|tool| Some(&*tool.spec().name) == name)
 }
 
 /// The fixed tool through which the servers' tools are called.
@@ -296,6 +306,14 @@ impl Tool for Loader {
         true
     }
 
+    fn target(&self, arguments: &str) -> Target {
+        let parsed: serde_json::Value = serde_json::from_str(arguments).unwrap_or_default();
+        match self.servers.plain.iter().any(|name| parsed["name"] == **name) {
+            true => self.inner.target(arguments),
+            false => Target::new(self.spec().name.clone(), Access::Execute, arguments),
+        }
+    }
+
     fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {
         Box::pin(async move {
             let (servers, cancel) = (&self.servers, context.cancel.clone());
@@ -305,12 +323,14 @@ impl Tool for Loader {
             let wanted: Vec<_> = servers.bundled.iter().filter(is_pinned).collect();
             wanted.iter().for_each(|bundled| bundled.loaded.store(true, Ordering::Relaxed));
             // The skill's instructions are of use even if its servers do not start.
-            let (tools, failures) = cancel.guard(servers.start(wanted)).await.unwrap_or_default();
-            if !tools.is_empty() {
-                let tools: Vec<_> = tools.iter().collect();
-                output
-                    .content
-                    .push(gateway::describe(&tools, SKILL_TOOLS, &servers.wording).into());
+            let (running, failures) = cancel.guard(servers.start(wanted)).await.unwrap_or_default();
+            for (bundled, connection) in &running {
+                let names: Vec<_> =
+                    connection.tools().iter().map(|it| it.spec().name.clone()).collect();
+                let note = fill(&servers.wording.skill_brings, &[("names", &names.join(", "))]);
+                output.content.push(note.into());
+                output.effects.pins.extend(connection.instructions());
+                output.effects.pins.push(servers.definitions(bundled, connection));
             }
             output.content.extend(failures.iter().map(|failure| failure.to_string().into()));
             output

@@ -1,54 +1,31 @@
+//! Serves the model's calls of a server's tools.
+
 use std::sync::Arc;
 
-use ctxkit_core::{Access, BoxFuture, Content, Image, Tool, ToolContext, ToolOutput, ToolSpec};
-use rmcp::model::{
-    CallToolRequestParams, CallToolResult, ContentBlock, JsonObject, ResourceContents,
+use ctxkit_core::{Access, Block, BoxFuture, Tool, ToolCall, ToolContext, ToolOutput, ToolSpec};
+use ctxkit_thread::Thread;
+use serde_json::{Map, Value, json};
+
+use super::{
+    McpError, content,
+    link::{self, IfDropped, Link},
+    resources,
+    session::{Action, Offered, Session},
 };
-use xxhash_rust::xxh3::xxh3_64;
+use crate::wording::fill;
 
-use super::{McpError, link::Link};
-use crate::{ToolWording, wording::fill};
-
-const MAX_TEXT_BYTES: usize = 100_000;
-const MAX_IMAGES: usize = 8;
-const MAX_DESCRIPTION_BYTES: usize = 8_000;
-
-/// One of a server's tools.
 pub(super) struct McpTool {
-    link: Arc<Link>,
-    /// The server's own name for it.
-    remote: String,
-    spec: ToolSpec,
-}
-
-impl McpTool {
-    pub(super) fn new(link: Arc<Link>, tool: rmcp::model::Tool) -> Self {
-        let about = tool.description.as_deref().or(tool.title.as_deref()).unwrap_or(&tool.name);
-        let about = &about[..about.floor_char_boundary(MAX_DESCRIPTION_BYTES)];
-        let parameters = JsonObject::clone(&tool.input_schema).into();
-        let spec = ToolSpec::new(name(&link.server.name, &tool.name), about, parameters);
-        Self { link, remote: tool.name.into_owned(), spec }
-    }
-
-    /// When this is dropped, the server is told that the call is cancelled.
-    async fn ask(&self, arguments: JsonObject) -> Result<ToolOutput, McpError> {
-        let Link { server, peer, .. } = &*self.link;
-        let request = CallToolRequestParams::new(self.remote.clone()).with_arguments(arguments);
-        match tokio::time::timeout(server.timeout, peer.call_tool(request)).await {
-            Ok(Ok(result)) => Ok(output(result, &server.wording)),
-            Ok(Err(error)) => Err(self.link.explain(error).await),
-            Err(_) => Err(server.timed_out()),
-        }
-    }
+    pub(super) session: Arc<Session>,
+    pub(super) offered: Offered,
 }
 
 impl Tool for McpTool {
     fn spec(&self) -> &ToolSpec {
-        &self.spec
+        &self.offered.spec
     }
 
     fn access(&self) -> Access {
-        self.link.server.access
+        self.session.link.server.access
     }
 
     fn needs_approver(&self) -> bool {
@@ -57,99 +34,89 @@ impl Tool for McpTool {
 
     fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {
         Box::pin(async move {
-            let call = context.cancel.guard(ToolOutput::serve(arguments, |it| self.ask(it)));
-            let output = call.await.map(|it| self.link.server.secrets.redact_output(it));
-            output.unwrap_or_else(|| ToolOutput::error(&self.link.server.wording.cancelled))
+            let server = &self.session.link.server;
+            let Some(mut output) = context.cancel.guard(self.serve(arguments)).await else {
+                return ToolOutput::error(&server.wording.cancelled);
+            };
+            if let Some(note) = restart_note(&self.session, &context) {
+                output.content.insert(0, note.into());
+            }
+            output.effects.pins.extend(self.session.instructions());
+            server.secrets.redact_output(output)
         })
     }
 }
 
-/// `server__tool`, or where that is invalid or could be another pair's, its likeness and a hash.
-fn name(server: &str, tool: &str) -> String {
-    let plain = format!("{server}__{tool}");
-    if ToolSpec::is_valid_name(&plain) && plain.find("__") == Some(server.len()) {
-        return plain;
+impl McpTool {
+    async fn serve(&self, arguments: &str) -> ToolOutput {
+        let link = &self.session.link;
+        let mut output = match &self.offered.action {
+            Action::Call(name) => ToolOutput::serve(arguments, |it| self.ask(name, it)).await,
+            Action::Resources => {
+                ToolOutput::serve(arguments, |it| resources::serve(link, it)).await
+            }
+        };
+        output.content.extend(self.session.refresh().await.map(Into::into));
+        output
     }
-    let hash = format!("_{:08x}", xxh3_64(format!("{server}\0{tool}").as_bytes()) >> 32);
-    let lead = (!plain.starts_with(|c: char| c.is_ascii_alphabetic())).then_some('_');
-    let mended = plain.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' });
-    let kept = lead.into_iter().chain(mended).take(ToolSpec::MAX_NAME_LEN - hash.len());
-    kept.chain(hash.chars()).collect()
-}
 
-fn output(result: CallToolResult, wording: &ToolWording) -> ToolOutput {
-    // Structured content usually repeats the rest, images included, so it is only a stand-in.
-    let structured = result.structured_content.filter(|_| result.content.is_empty());
-    let structured = structured.map(|json| json.to_string().into());
-    let parts = result.content.into_iter().map(|block| content(block, wording)).chain(structured);
-
-    let mut output = ToolOutput::default();
-    output.is_error = result.is_error.unwrap_or(false);
-    let (mut room, mut images, mut left_out) = (MAX_TEXT_BYTES, 0, 0);
-    for part in parts {
-        match &part {
-            Content::Text(text) => {
-                let kept = &text[..text.floor_char_boundary(room)];
-                room = if kept.len() < text.len() { 0 } else { room - kept.len() };
-                left_out += text.len() - kept.len();
-                output.content.extend((!kept.is_empty()).then(|| kept.into()));
-            }
-            Content::Image(image) if images == MAX_IMAGES => {
-                left_out += image.base64().map_or(0, str::len);
-            }
-            _ => {
-                images += 1;
-                output.content.push(part);
-            }
+    async fn ask(&self, name: &str, arguments: Map<String, Value>) -> Result<ToolOutput, McpError> {
+        let link = &self.session.link;
+        let params = json!({"name": name, "arguments": arguments});
+        let mut answer = link.ask("tools/call", params.clone()).await;
+        if needs_task(&answer) {
+            answer = run_as_task(link, params).await;
         }
+        let result = answer?;
+        if let Some(kind) = result["resultType"].as_str().filter(|kind| *kind != "complete") {
+            let cause =
+                format_args!("its answer is `{kind}`, which ctxkit cannot follow up: {result}");
+            return Err(link.server.failed(cause));
+        }
+        let offered = self.session.offered();
+        let reader = offered.iter().find(|tool| tool.action == Action::Resources);
+        Ok(content::output(&result, reader.map(|tool| &*tool.spec.name), &link.server.wording))
     }
-    if left_out > 0 {
-        output.content.push(fill(&wording.result_cut, &[("bytes", &left_out)]).into());
-    }
-    output
 }
 
-fn content(block: ContentBlock, wording: &ToolWording) -> Content {
-    let unreadable = |kind: &str| Content::from(fill(&wording.unreadable, &[("kind", &kind)]));
-    let image = |base64: String, kind: &str| match Image::from_base64(base64) {
-        image if image.media_type().is_some() => image.into(),
-        _ => unreadable(kind),
+/// Whether the server refused to run the tool except as a task. A tool's definition says so too,
+/// but the client's types drop that field, which only one revision of the protocol has.
+fn needs_task(answer: &Result<Value, McpError>) -> bool {
+    let refusal = match answer {
+        Ok(result) if result["isError"] == true => result["content"][0]["text"].as_str(),
+        Err(McpError::Failed { cause, .. }) => Some(&**cause),
+        _ => None,
     };
-    match block {
-        ContentBlock::Text(text) => text.text.into(),
-        ContentBlock::Image(picture) => image(picture.data, &picture.mime_type),
-        ContentBlock::Audio(audio) => unreadable(&audio.mime_type),
-        ContentBlock::ResourceLink(link) => format!("{}: {}", link.name, link.uri).into(),
-        ContentBlock::Resource(embedded) => match embedded.resource {
-            ResourceContents::TextResourceContents { uri, text, .. } => {
-                format!("{uri}\n{text}").into()
-            }
-            ResourceContents::BlobResourceContents { blob, mime_type, .. } => {
-                image(blob, mime_type.as_deref().unwrap_or("binary"))
-            }
-            _ => unreadable("resource"),
-        },
-        _ => unreadable("unknown"),
-    }
+    refusal.is_some_and(|it| it.contains("requires task") || it.contains("task augmentation"))
 }
 
-#[cfg(test)]
-mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+async fn run_as_task(link: &Link, mut params: Value) -> Result<Value, McpError> {
+    params["task"] = json!({});
+    let started = link.ask("tools/call", params).await?;
+    let Some(id) = started["task"].get("taskId") else { return Ok(started) };
+    let task = json!({"taskId": id});
+    let (peer, cancel) = (link.peer.clone(), link::request("tasks/cancel", task.clone()));
+    let abandoned = IfDropped::run(async move { _ = peer.send_request(cancel).await });
+    let result = link.await_work("tasks/result", task).await?;
+    abandoned.disarm();
+    Ok(result)
+}
 
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-        })]
-
-        #[test]
-        fn names_are_valid_and_differ_however_a_text_is_split(text in "[a1_.é]{0,8}|\\PC{60,80}") {
-            let splits = text.char_indices().map(|(at, _)| text.split_at(at));
-            let names: Vec<_> = splits.map(|(server, tool)| name(server, tool)).collect();
-            prop_assert!(names.iter().all(|name| ToolSpec::is_valid_name(name)), "{names:?}");
-            prop_assert_eq!(names.iter().collect::<std::collections::HashSet<_>>().len(), names.len());
-        }
-    }
+/// On the first call after a server started, warns a thread that used it in an earlier run.
+fn restart_note(session: &Session, context: &ToolContext) -> Option<String> {
+    // A subagent's thread is new, and must not take the note from the thread that needs it.
+    let thread = context.get::<Thread>().filter(|_| context.depth == 0 && session.introduce())?;
+    let offered = session.offered();
+    let is_ours = |call: &ToolCall| {
+        // A gateway has the real tool's name among its arguments.
+        let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+        offered.iter().any(|it| it.spec.name == call.name || arguments["name"] == *it.spec.name)
+    };
+    let was_used = thread.history().any(|entry| {
+        let calls = entry.blocks.iter().filter_map(Block::as_call);
+        let results = entry.blocks.iter().filter_map(Block::as_result);
+        calls.zip(results).any(|(call, it)| !it.is_error && !it.content.is_empty() && is_ours(call))
+    });
+    let server = &session.link.server;
+    was_used.then(|| fill(&server.wording.server_restarted, &[("server", &server.name)]))
 }

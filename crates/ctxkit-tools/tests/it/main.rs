@@ -18,6 +18,8 @@ mod github;
 #[cfg(feature = "mcp")]
 mod mcp_http;
 #[cfg(all(feature = "mcp", unix))]
+mod mcp_reference;
+#[cfg(all(feature = "mcp", unix))]
 mod mcp_stdio;
 #[cfg(any(
     feature = "bitbucket",

@@ -1,5 +1,7 @@
+use axum::response::IntoResponse as _;
 use ctxkit_core::{Access, Content, Image, Tool, ToolOutput, ToolSpec};
 use ctxkit_tools::McpServer;
+use futures::{StreamExt as _, stream};
 use serde_json::{Value, json};
 
 use crate::{
@@ -90,29 +92,169 @@ async fn each_kind_of_content_reaches_the_model_or_is_named() {
     ], "structuredContent": {"repeats": "hello"}}}))
     .await;
     assert_eq!(output.content[1], Content::Image(image));
-    let text = "hello\n[Content of the kind audio/wav is left out.]\nmemo://a\nbody\nb: memo://b";
-    assert_eq!(ok(output), text);
+    let text = "hello\n[Content of the kind audio/wav is left out.]\nmemo://a\nbody\n";
+    let link = ok(output).strip_prefix(text).map(|link| link.parse::<Value>().unwrap());
+    assert_eq!(link, Some(json!({"uri": "memo://b", "name": "b"})));
     let structured = json!({"result": {"content": [], "structuredContent": {"n": 1}}});
     assert_eq!(ok(answered_with(structured).await), r#"{"n":1}"#);
 }
 
 #[tokio::test]
-async fn a_result_is_bounded() {
-    let text = json!({"type": "text", "text": "x".repeat(100_001)});
-    let output = ok(answered_with(json!({"result": {"content": [text]}})).await);
-    assert!(output.contains("x\n[1 more bytes") && output.len() < 100_100);
+async fn a_large_result_is_whole() {
+    let text = json!({"type": "text", "text": "x".repeat(1_000_000)});
     let image = Image::from_bytes(&png(30));
-    let images = vec![json!({"type": "image", "data": image.base64(), "mimeType": "image/png"}); 9];
-    let output = answered_with(json!({"result": {"content": images}})).await;
-    assert!(output.content.len() == 9 && output.text().starts_with("[40 more bytes"));
+    let mut blocks =
+        vec![json!({"type": "image", "data": image.base64(), "mimeType": "image/png"}); 9];
+    blocks.push(text);
+    let output = answered_with(json!({"result": {"content": blocks}})).await;
+    assert_eq!((output.content.len(), output.text().len()), (10, 1_000_000));
 }
 
 #[tokio::test]
-async fn both_kinds_of_error_become_error_outputs() {
+async fn structured_content_reaches_the_model_unless_it_repeats_the_text() {
+    for (texts, structured, shown) in [
+        (&["Found 1 row."][..], json!({"rows": [7]}), "Found 1 row.\n{\"rows\":[7]}"),
+        (&["{ \"n\": 1 }"], json!({"n": 1}), "{ \"n\": 1 }"),
+        (&["a", "2"], json!({"result": ["a", 2]}), "a\n2"),
+        (&[], json!({"rows": []}), "{\"rows\":[]}"),
+    ] {
+        let blocks: Value =
+            texts.iter().map(|text| json!({"type": "text", "text": text})).collect();
+        let result = json!({"content": blocks, "structuredContent": structured});
+        assert_eq!(ok(answered_with(json!({"result": result})).await), shown);
+    }
+}
+
+#[tokio::test]
+async fn a_block_of_an_unknown_type_is_shown_and_loses_no_other() {
+    let blocks = json!([{"type": "text", "text": "hello"}, {"type": "chart", "points": [4, 2]}]);
+    let result = json!({"content": blocks, "resultType": "complete", "_meta": {"a": 1}});
+    let text = ok(answered_with(json!({"result": result})).await);
+    assert!(text.starts_with("hello\n{") && text.contains(r#""points":[4,2]"#), "{text}");
+}
+
+/// A server that declares `capabilities`, and answers other requests with what `result` gives.
+async fn answering(capabilities: Value, result: fn(&str, &Value) -> Value) -> Mock {
+    Mock::start(move |seen| {
+        let result = match seen.json["method"].as_str() {
+            Some("initialize") => json!({
+                "protocolVersion": "2025-06-18",
+                "capabilities": capabilities,
+                "serverInfo": {"name": "mock", "version": "1"},
+            }),
+            Some(method) if !seen.json["id"].is_null() => result(method, &seen.json["params"]),
+            _ => return answer(seen),
+        };
+        mock::json(200, json!({"jsonrpc": "2.0", "id": seen.json["id"], "result": result}))
+    })
+    .await
+}
+
+#[tokio::test]
+async fn schemas_stay_whole_and_a_missing_one_or_an_empty_cursor_does_no_harm() {
+    fn schema() -> Value {
+        json!({
+            "type": "object",
+            "anyOf": [{"$ref": "#/$defs/a"}],
+            "$defs": {"a": {"properties": {"owner": {"type": ["string", "null"]}}}},
+        })
+    }
+    let mock = answering(json!({"tools": {}}), |_, _| {
+        json!({"tools": [{"name": "a", "inputSchema": schema()}, {"name": "b"}], "nextCursor": ""})
+    })
+    .await;
+    let tools = server(&mock).connect().await.unwrap().tools();
+    let schemas: Vec<_> = tools.iter().map(|tool| tool.spec().parameters.clone()).collect();
+    assert_eq!(schemas, [schema(), json!({"type": "object"})]);
+}
+
+#[tokio::test]
+async fn resources_are_listed_by_page_and_read() {
+    let mock = answering(json!({"resources": {}}), |method, params| match method {
+        "resources/list" if params["cursor"] == "2" => {
+            json!({"resources": [{"uri": "db://b", "name": "b"}]})
+        }
+        "resources/list" => {
+            json!({"resources": [{"uri": "db://a", "name": "a"}], "nextCursor": "2"})
+        }
+        "resources/templates/list" => {
+            json!({"resourceTemplates": [{"uriTemplate": "db://{t}", "name": "t"}]})
+        }
+        "resources/read" => json!({"contents": [{"uri": params["uri"], "blob": "aWQgaW50"}]}),
+        _ => panic!("{method}"),
+    })
+    .await;
+    let [tool] = &server(&mock).connect().await.unwrap().tools()[..] else { panic!() };
+    assert_eq!(&*tool.spec().name, "docs__resources");
+    let first = ok(call(tool, json!({})).await);
+    assert!(["db://a", "db://{t}", r#"cursor="2""#].iter().all(|it| first.contains(it)), "{first}");
+    assert!(ok(call(tool, json!({"cursor": "2"})).await).contains("db://b"));
+    assert_eq!(ok(call(tool, json!({"uri": "db://a"})).await), "db://a\nid int");
+    assert!(server(&mock).exclude_tools(["resources"]).connect().await.unwrap().tools().is_empty());
+}
+
+#[tokio::test]
+async fn a_reply_that_does_not_parse_is_an_error_and_no_timeout() {
+    for (kind, body) in [("application/json", "{NaN"), ("text/event-stream", "data: {NaN\n\n")] {
+        let mock = Mock::start(move |seen| match seen.json["method"] == "tools/call" {
+            true => reply(200, &[("content-type", kind)], body),
+            false => answer(seen),
+        })
+        .await;
+        let output = call(&server(&mock).connect().await.unwrap().tools()[0], json!({})).await;
+        assert_fails(output, "parse");
+    }
+}
+
+#[tokio::test]
+async fn a_newer_server_is_asked_to_tell_of_changes_to_its_tools() {
+    let mock = Mock::start(|seen| {
+        let (id, key) = (&seen.json["id"], "io.modelcontextprotocol/subscriptionId");
+        let mut body = match seen.json["method"].as_str() {
+            Some("initialize") => json!({"error": {"code": -32601, "message": "not found"}}),
+            Some("server/discover") => json!({"result": {
+                "resultType": "complete", "ttlMs": 0, "cacheScope": "private",
+                "supportedVersions": ["2026-07-28"], "capabilities": {"tools": {"listChanged": true}},
+            }}),
+            Some("subscriptions/listen") => {
+                let params = json!({"_meta": {key: id}, "notifications": {"toolsListChanged": true}});
+                let event = |method| {
+                    let method = format!("notifications/{method}");
+                    format!("data: {}\n\n", json!({"jsonrpc": "2.0", "method": method, "params": params}))
+                };
+                let events = ["subscriptions/acknowledged", "tools/list_changed"].map(event);
+                let events = stream::iter(events).chain(stream::pending()).map(Ok::<_, std::io::Error>);
+                let body = axum::body::Body::from_stream(events);
+                return ([("content-type", "text/event-stream")], body).into_response();
+            }
+            // Each listing has one tool, which is named for its request.
+            Some("tools/list") => json!({"result": {"tools": [{"name": format!("t{id}")}]}}),
+            _ => return answer(seen),
+        };
+        (body["jsonrpc"], body["id"]) = (json!("2.0"), id.clone());
+        mock::json(200, body)
+    })
+    .await;
+    let tool = server(&mock).connect().await.unwrap().tools().remove(0);
+    for _ in 0..1_000 {
+        if ok(call(&tool, json!({"result": {"content": []}})).await).contains("have changed") {
+            let call =
+                mock.seen().into_iter().find(|it| it.json["method"] == "tools/call").unwrap();
+            return assert_eq!(call.json["params"]["name"], call.header("mcp-name"));
+        }
+    }
+    panic!("no change was told");
+}
+
+#[tokio::test]
+async fn both_kinds_of_error_become_error_outputs_with_their_data() {
     let failed = json!({"content": [{"type": "text", "text": "no such page"}], "isError": true});
     assert_fails(answered_with(json!({"result": failed})).await, "no such page");
-    let error = json!({"error": {"code": -32602, "message": "`page` is missing"}});
-    assert_fails(answered_with(error).await, "`docs` failed: `page` is missing");
+    let error = json!({"error": {"code": -32602, "message": "`page` is missing", "data": {"known": ["a"]}}});
+    assert_fails(
+        answered_with(error).await,
+        "`docs` failed: `page` is missing\n{\"known\":[\"a\"]}",
+    );
 }
 
 #[tokio::test]

@@ -1,19 +1,23 @@
 use std::{path::Path, time::Duration};
 
-use ctxkit_core::ToolContext;
-use ctxkit_tools::{McpError, McpServer};
+use ctxkit_core::{Access, ToolContext};
+use ctxkit_tools::{Catalog, McpError, McpServer, Secrets};
 use serde_json::json;
 
 use crate::{
     assert_fails, call, ok,
-    process::{assert_all_end, written},
+    process::{as_host, assert_all_end, assert_ends_with_its_host, written},
 };
 
 pub(crate) const SCRIPT: &str = include_str!("server.sh");
 /// Where each tool is in the list.
 const DIE: usize = 0;
 const ENV: usize = 1;
-const HANG: usize = 2;
+const FINISH: usize = 2;
+const GARBLE: usize = 3;
+const HANG: usize = 5;
+const ORPHAN: usize = 6;
+const TICK: usize = 7;
 
 fn server(folder: &Path) -> McpServer {
     McpServer::stdio("sh", "sh", ["-c", SCRIPT]).with_folder(folder)
@@ -79,4 +83,103 @@ async fn a_call_that_takes_too_long_is_given_up() {
     let tools = server(folder.path()).connect().await.unwrap().tools();
     tokio::time::pause();
     assert_fails(call(&tools[HANG], json!({})).await, "did not answer within 60s");
+}
+
+#[tokio::test]
+async fn a_call_that_reports_progress_outlasts_the_timeout() {
+    let folder = tempfile::tempdir().unwrap();
+    let tools = server(folder.path()).connect().await.unwrap().tools();
+    let (output, ()) = tokio::join!(call(&tools[HANG], json!({})), async {
+        written(&folder.path().join("hanging")).await;
+        for _ in 0..7 {
+            tokio::time::pause();
+            tokio::time::advance(Duration::from_secs(10)).await;
+            tokio::time::resume();
+            ok(call(&tools[TICK], json!({})).await);
+        }
+        ok(call(&tools[FINISH], json!({})).await);
+    });
+    assert_eq!(ok(output), "finished");
+}
+
+#[tokio::test]
+async fn a_server_that_dies_while_its_child_holds_its_output_gives_the_real_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    let tools = server(folder.path()).connect().await.unwrap().tools();
+    assert_fails(call(&tools[ORPHAN], json!({})).await, "(exit status: 8)\nlost the database");
+}
+
+#[tokio::test]
+async fn a_reply_that_does_not_parse_fails_its_call_with_the_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    let tools = server(folder.path()).connect().await.unwrap().tools();
+    for (shape, quoted) in [("nan", r#""ratio":NaN"#), ("other", r#""error":"oops""#)] {
+        let output = call(&tools[GARBLE], json!({"shape": shape})).await;
+        assert!(output.text().contains(quoted), "{output:?}");
+        assert_fails(output, "its reply does not parse");
+    }
+    ok(call(&tools[ENV], json!({})).await);
+}
+
+#[tokio::test]
+async fn a_server_that_stays_after_its_input_closes_gets_sigterm_first() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = format!("trap 'echo >cleaned; exit' TERM\n{SCRIPT}\nwait");
+    let server = McpServer::stdio("sh", "sh", ["-c", &script]).with_folder(folder.path());
+    server.connect().await.unwrap().shutdown().await;
+    assert!(folder.path().join("cleaned").exists());
+}
+
+#[tokio::test]
+async fn no_server_outlives_its_host() {
+    assert_ends_with_its_host(async |folder| {
+        let script = format!("trap '' TERM\n{SCRIPT}\nwait");
+        let server = McpServer::stdio("sh", "sh", ["-c", &script]).with_folder(folder);
+        let _connection = server.connect().await.unwrap();
+        std::future::pending().await
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_server_gets_no_secret_unless_it_is_named_and_none_is_shown() {
+    as_host(&[("A_TOKEN", "a-0123456789")], async || {
+        let folder = tempfile::tempdir().unwrap();
+        let seen = async |server: McpServer| {
+            ok(call(&server.connect().await.unwrap().tools()[ENV], json!({})).await)
+        };
+        let server = server(folder.path());
+        assert_eq!(seen(server.clone()).await, " unset");
+        let passing = Secrets::new().passing(["A_TOKEN"]);
+        assert_eq!(seen(server.clone().with_secrets(passing)).await, " unseta-0123456789");
+        assert_eq!(
+            seen(server.with_env("GIVEN", "a-0123456789")).await,
+            "[A_TOKEN withheld] unset"
+        );
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_servers_instructions_come_with_its_first_result() {
+    let folder = tempfile::tempdir().unwrap();
+    let connection = server(folder.path()).connect().await.unwrap();
+    let pin = connection.instructions().unwrap();
+    assert!(pin.text.contains("Ask env first."));
+    assert_eq!(call(&connection.tools()[ENV], json!({})).await.effects.pins, [pin]);
+}
+
+#[tokio::test]
+async fn a_catalog_follows_a_server_whose_tools_change() {
+    let folder = tempfile::tempdir().unwrap();
+    let connection = server(folder.path()).connect().await.unwrap();
+    let catalog = Catalog::new(None::<ctxkit_core::FnTool>).with_servers([connection]);
+    let [grow, more] = &catalog.showing(["sh__grow"])[..] else { panic!() };
+    let extra = json!({"name": "sh__extra"});
+    assert_fails(call(more, extra.clone()).await, "there is no tool");
+    assert!(ok(call(grow, json!({})).await).contains(r#"New or different: ["sh__extra"]"#));
+    let target = more.target(&extra.to_string());
+    assert_eq!((&*target.name, target.access), ("sh__extra", Access::Execute));
+    assert!(ok(call(more, json!({"search": "extra"})).await).contains("sh__extra"));
+    assert_eq!(ok(call(more, extra).await), "extra ran");
 }

@@ -1,7 +1,9 @@
 use std::{fs, path::Path, sync::Arc};
 
 use ctxkit_assemble::{Trust, Workspace};
-use ctxkit_core::{Access, Limits, Model, ModelId, Tool, ToolContext, ToolOutput};
+use ctxkit_core::{
+    Access, Limits, Model, ModelId, Reply, Target, Tool, ToolCall, ToolContext, ToolOutput,
+};
 use ctxkit_thread::Thread;
 use ctxkit_tools::SkillServers;
 use serde_json::{Value, json};
@@ -47,7 +49,18 @@ impl Host {
 
     async fn load(&mut self, name: &str) -> String {
         let output = call(&self.tools[0], json!({"name": name})).await;
-        self.thread.pin(output.effects.pins[0].clone());
+        output.effects.pins.iter().for_each(|pin| _ = self.thread.pin(pin.clone()));
+        ok(output)
+    }
+
+    /// Calls a server's tool as the model would, and logs the call with its result.
+    async fn step(&mut self, name: &str) -> String {
+        let request = json!({"name": name});
+        self.thread.say("Go on.");
+        let reply = Reply::new([ToolCall::new("1", "skill_tools", request.to_string())]);
+        let calls = self.thread.reply(reply).unwrap();
+        let output = self.ask(request).await;
+        self.thread.answer(&calls[0], output.clone()).unwrap();
         ok(output)
     }
 
@@ -73,7 +86,7 @@ async fn a_server_starts_when_its_skill_loads_and_offers_only_included_tools() {
     assert_eq!(starts(&root), 0);
 
     let told = host.load("demo").await;
-    assert!(told.contains("sh__env") && told.contains("skill_tools") && !told.contains("sh__hang"));
+    assert!(told.contains("sh__env") && !told.contains("sh__hang"));
     assert_eq!(ok(host.ask(json!({"name": "sh__env"})).await), "given default unset");
     assert_fails(host.ask(json!({"name": "sh__hang"})).await, "there is no tool");
     host.load("demo").await;
@@ -137,25 +150,58 @@ async fn a_server_that_cannot_start_leaves_its_skill_and_other_servers_usable() 
 }
 
 #[tokio::test]
-#[ignore = "needs CTXKIT_MCP_SERVER, the executable of the reference filesystem server"]
-async fn the_reference_filesystem_server_works_from_a_skill() {
-    let program = std::env::var("CTXKIT_MCP_SERVER").expect("CTXKIT_MCP_SERVER");
-    let root =
-        project(json!({"fs": {"command": program, "args": ["."], "includeTools": ["read_*"]}}));
-    let [note, picture] = ["note.txt", "a.png"].map(|name| root.path().join(name));
-    fs::write(&note, "from the real server").unwrap();
-    fs::write(&picture, crate::png(64)).unwrap();
-    let servers = servers(&root);
-    let mut host = Host::new(&servers);
-    let told = host.load("demo").await;
-    assert!(told.contains("fs__read_text_file") && !told.contains("fs__write_file"), "{told}");
+async fn excluded_tools_the_folder_and_the_timeout_of_the_settings_are_obeyed() {
+    let mut settings = script("");
+    let sh = settings["sh"].as_object_mut().unwrap();
+    sh.remove("includeTools");
+    sh.extend(
+        [("excludeTools", json!(["d*"])), ("cwd", json!("sub")), ("timeout", json!(90_000))]
+            .map(|(key, it)| (key.into(), it)),
+    );
+    let root = project(settings);
+    let mut host = Host::new(&servers(&root));
+    assert!(host.load("demo").await.contains("there is no folder"));
+    fs::create_dir(root.path().join("sub")).unwrap();
+    assert!(!host.load("demo").await.contains("sh__die"));
+    assert!(root.path().join("sub/pids").exists());
+    assert_fails(host.ask(json!({"name": "sh__die"})).await, "there is no tool");
+    tokio::time::pause();
+    assert_fails(host.ask(json!({"name": "sh__hang"})).await, "within 90s");
+}
 
-    let read = |tool: &str, path: &Path| json!({"name": tool, "arguments": {"path": path}});
-    assert_eq!(ok(host.ask(read("fs__read_text_file", &note)).await), "from the real server");
-    let image = host.ask(read("fs__read_media_file", &picture)).await;
-    assert!(matches!(image.content[..], [ctxkit_core::Content::Image(_)]), "{image:?}");
-    assert_fails(host.ask(read("fs__read_text_file", &root.path().join("no"))).await, "ENOENT");
-    assert_fails(host.ask(read("fs__write_file", &note)).await, "there is no tool");
-    servers.shutdown().await;
-    assert_eq!(ok(host.ask(read("fs__read_text_file", &note)).await), "from the real server");
+#[test]
+fn a_call_is_approved_as_the_servers_tool_and_a_plain_skill_as_reading() {
+    let root = project(script(""));
+    add_skill(root.path(), "plain", json!({}));
+    let tools = servers(&root).tools();
+    let target = tools[1].target(r#"{"name": "sh__env", "arguments": {"a": 1}}"#);
+    assert_eq!(target, Target::new("sh__env", Access::Execute, r#"{"a":1}"#));
+    assert_eq!(tools[0].target(r#"{"name": "plain"}"#).access, Access::Read);
+    assert_eq!(tools[0].target(r#"{"name": " DEMO"}"#).access, Access::Execute);
+}
+
+#[tokio::test]
+async fn definitions_and_instructions_are_pinned_and_follow_a_change() {
+    let mut settings = script("");
+    settings["sh"]["includeTools"] = json!(["e*", "grow"]);
+    let root = project(settings);
+    let mut host = Host::new(&servers(&root));
+    host.load("demo").await;
+    let pinned = |host: &Host, text| host.thread.view().pins().any(|pin| pin.text.contains(text));
+    assert!(pinned(&host, r#"{"name":"sh__env","#) && pinned(&host, "Ask env first."));
+    assert!(!pinned(&host, "sh__extra"));
+    host.step("sh__grow").await;
+    assert!(pinned(&host, "sh__extra"));
+    assert_eq!(host.step("sh__extra").await, "extra ran");
+}
+
+#[tokio::test]
+async fn the_model_is_told_once_that_a_resume_restarted_a_server() {
+    let root = project(script("x"));
+    let mut host = Host::new(&servers(&root));
+    host.load("demo").await;
+    assert_eq!(host.step("sh__env").await, "x unset");
+    host.tools = servers(&root).tools();
+    assert!(host.step("sh__env").await.starts_with("[The connection to the server `sh` is new"));
+    assert_eq!(host.step("sh__env").await, "x unset");
 }
