@@ -1,7 +1,7 @@
 //! Child processes that end when they are no longer wanted, or when the host does.
 
 use std::{
-    io::{self, Write as _},
+    io,
     process::{ExitStatus, Stdio},
     time::Duration,
 };
@@ -40,6 +40,12 @@ struct Watchdog {
 }
 
 impl Watchdog {
+    /// There is none on Windows, or in a container that has no shell.
+    fn start() -> Option<Self> {
+        let spawned = cfg!(unix).then(Self::spawn)?;
+        spawned.inspect_err(|error| tracing::warn!(%error, "a child has no watchdog")).ok()
+    }
+
     fn spawn() -> io::Result<Self> {
         let (reader, pipe) = io::pipe()?;
         let mut command = process::Command::new("/bin/sh");
@@ -61,17 +67,37 @@ fn spawn_apart(command: process::Command) -> io::Result<Box<dyn ChildWrapper>> {
 }
 
 impl Group {
-    /// Starts `command`. The caller has given its environment to [`Secrets`](crate::Secrets).
+    /// Starts a program that ends when its input closes, as it does if the host dies before the
+    /// watchdog has learned of it. The caller has applied its [`Secrets`](crate::Secrets).
+    #[cfg(any(feature = "git", feature = "mcp"))]
     pub(crate) fn spawn(command: process::Command) -> io::Result<Self> {
-        // A container may have no shell, and can still run programs.
-        let mut watchdog = cfg!(unix).then(Watchdog::spawn).and_then(|spawned| {
-            spawned.inspect_err(|error| tracing::warn!(%error, "a child has no watchdog")).ok()
-        });
+        use std::io::Write as _;
+
+        let mut watchdog = Watchdog::start();
         let leader = spawn_apart(command)?;
         if let Some(id) = leader.id() {
             watchdog.take_if(|watchdog| writeln!(watchdog.pipe, "{id}").is_err());
         }
         Ok(Self { leader, watchdog, is_ending: false })
+    }
+
+    /// Starts `program` with no input. It tells the watchdog of itself before it runs, so there is
+    /// no moment at which the host's death would leave it behind.
+    #[cfg(feature = "shell")]
+    pub(crate) fn spawn_without_input(
+        program: &std::ffi::OsStr,
+        configure: impl FnOnce(&mut process::Command),
+    ) -> io::Result<Self> {
+        let watchdog = Watchdog::start();
+        let mut command = process::Command::new(program);
+        command.stdin(Stdio::null());
+        if let Some(watchdog) = &watchdog {
+            command = process::Command::new("/bin/sh");
+            command.args(["-c", r#"echo $$ >&0; exec "$@" </dev/null"#, "sh"]).arg(program);
+            command.stdin(watchdog.pipe.try_clone()?);
+        }
+        configure(&mut command);
+        Ok(Self { leader: spawn_apart(command)?, watchdog, is_ending: false })
     }
 
     /// Takes the leader's input, output and standard error, which must all have been piped.

@@ -5,7 +5,6 @@ use std::{
     ffi::OsString,
     io,
     path::{Path, PathBuf},
-    process::Stdio,
     sync::Arc,
     time::Duration,
 };
@@ -14,7 +13,7 @@ use ctxkit_core::{Cancel, Tool, ToolOutput};
 use output::Output;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::{process::Command, time::timeout};
+use tokio::time::timeout;
 
 use crate::{
     FnTool, Secrets, ToolWording,
@@ -179,10 +178,12 @@ impl Shell {
     /// Both outputs go down one pipe, which keeps them in the order in which they were written.
     fn spawn(&self, line: &str) -> io::Result<(Group, io::PipeReader)> {
         let (reader, writer) = io::pipe()?;
-        let mut command = Command::new(&self.program);
-        command.args(&self.options).arg(line).current_dir(&self.folder);
-        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-        self.secrets.withhold(command.as_std_mut());
-        Ok((Group::spawn(command)?, reader))
+        let second = writer.try_clone()?;
+        let group = Group::spawn_without_input(&self.program, |command| {
+            command.args(&self.options).arg(line).current_dir(&self.folder);
+            command.stdout(writer).stderr(second);
+            self.secrets.withhold(command.as_std_mut());
+        })?;
+        Ok((group, reader))
     }
 }

@@ -133,9 +133,12 @@ async fn a_server_that_stays_after_its_input_closes_gets_sigterm_first() {
 #[tokio::test]
 async fn no_server_outlives_its_host() {
     assert_ends_with_its_host(async |folder| {
+        let inner = folder.join("server");
+        std::fs::create_dir(&inner).unwrap();
         let script = format!("trap '' TERM\n{SCRIPT}\nwait");
-        let server = McpServer::stdio("sh", "sh", ["-c", &script]).with_folder(folder);
+        let server = McpServer::stdio("sh", "sh", ["-c", &script]).with_folder(&inner);
         let _connection = server.connect().await.unwrap();
+        std::fs::rename(inner.join("pids"), folder.join("pids")).unwrap();
         std::future::pending().await
     })
     .await;
