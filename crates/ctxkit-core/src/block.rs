@@ -1,8 +1,11 @@
-use std::sync::Arc;
+use std::{
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Image, ModelId};
+use crate::{Image, ModelId, Tokens};
 
 /// One piece of a message.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -20,7 +23,7 @@ pub enum Block {
     /// What a tool gave back.
     ToolResult(ToolResult),
     /// A provider's block that ctxkit does not model.
-    Opaque(Opaque),
+    Opaque(Arc<Opaque>),
 }
 
 impl Block {
@@ -62,8 +65,26 @@ impl Block {
         };
         own.into_iter().chain(content.iter().filter_map(|content| match content {
             Content::Image(image) => Some(image),
-            Content::Text(_) => None,
+            _ => None,
         }))
+    }
+
+    /// The block itself if it is opaque, or the opaque pieces of a result.
+    pub fn opaques(&self) -> impl Iterator<Item = &Opaque> {
+        let (own, content) = match self {
+            Self::Opaque(opaque) => (Some(&**opaque), &[][..]),
+            Self::ToolResult(result) => (None, &*result.content),
+            _ => (None, &[][..]),
+        };
+        own.into_iter().chain(content.iter().filter_map(|content| match content {
+            Content::Opaque(opaque) => Some(&**opaque),
+            _ => None,
+        }))
+    }
+
+    /// How many images, documents and recordings it holds.
+    pub fn media_count(&self) -> usize {
+        self.images().count() + self.opaques().filter(|opaque| opaque.is_media).count()
     }
 }
 
@@ -105,7 +126,7 @@ impl From<ToolResult> for Block {
 
 impl From<Opaque> for Block {
     fn from(opaque: Opaque) -> Self {
-        Self::Opaque(opaque)
+        Self::Opaque(Arc::new(opaque))
     }
 }
 
@@ -175,7 +196,7 @@ impl ToolCall {
 pub struct ToolResult {
     /// The id of the call that this answers.
     pub call_id: Arc<str>,
-    /// Text and images.
+    /// Text, images and pieces that ctxkit does not model.
     pub content: Arc<[Content]>,
     /// Whether the tool failed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -217,6 +238,8 @@ pub enum Content {
     Text(Arc<str>),
     /// A picture.
     Image(Image),
+    /// A provider's piece that ctxkit does not model, such as a document. It is never cut.
+    Opaque(Arc<Opaque>),
 }
 
 impl Content {
@@ -224,7 +247,7 @@ impl Content {
     pub fn as_text(&self) -> Option<&str> {
         match self {
             Self::Text(text) => Some(text),
-            Self::Image(_) => None,
+            _ => None,
         }
     }
 }
@@ -253,21 +276,45 @@ impl From<Image> for Content {
     }
 }
 
+impl From<Opaque> for Content {
+    fn from(opaque: Opaque) -> Self {
+        Self::Opaque(Arc::new(opaque))
+    }
+}
+
 /// A provider's block that ctxkit does not model. It goes back unchanged to that provider, and to
 /// no other.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Opaque {
     /// The [provider](ModelId::provider) that understands it.
     pub provider: Arc<str>,
     /// The block, as JSON text.
     pub json: Arc<str>,
+    /// What the provider bills for it, where that does not follow from its length.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<Tokens>,
+    /// Whether it is a document or a recording, which a note can stand in for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_media: bool,
+    /// Blocks with the same link stay or leave together, as a server's tool call and its result do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<Arc<str>>,
 }
 
 impl Opaque {
     /// A block for `provider` alone.
     pub fn new(provider: impl Into<Arc<str>>, json: impl Into<Arc<str>>) -> Self {
-        Self { provider: provider.into(), json: json.into() }
+        let (provider, json) = (provider.into(), json.into());
+        Self { provider, json, tokens: None, is_media: false, link: None }
+    }
+}
+
+/// The other fields follow from the JSON.
+impl Hash for Opaque {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.provider.hash(hasher);
+        self.json.hash(hasher);
     }
 }
 

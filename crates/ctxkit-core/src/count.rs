@@ -8,7 +8,7 @@ pub use estimate::Estimate;
 #[cfg(feature = "tiktoken")]
 pub use o200k::O200k;
 
-use crate::{Block, Content, Image, Request, Tokens, ToolSpec};
+use crate::{Block, Content, Image, Opaque, Request, Tokens, ToolSpec};
 
 /// What a provider adds around a block: its role and delimiters.
 const FRAME: Tokens = Tokens::new(4);
@@ -45,9 +45,10 @@ pub trait TokenCounter: Send + Sync {
                 .map(|content| match content {
                     Content::Text(text) => self.text(text),
                     Content::Image(image) => self.image(image),
+                    Content::Opaque(opaque) => opaque_tokens(self, opaque),
                 })
                 .sum(),
-            Block::Opaque(opaque) => opaque_tokens(self, &opaque.json),
+            Block::Opaque(opaque) => opaque_tokens(self, opaque),
         };
         FRAME + content
     }
@@ -71,13 +72,13 @@ pub trait TokenCounter: Send + Sync {
 
 /// Audio and documents come as base64, which providers decode and count by duration or pages. As
 /// text it would count a hundred times too much, so a long run of it counts 64 bytes to a token.
-fn opaque_tokens(counter: &(impl TokenCounter + ?Sized), json: &str) -> Tokens {
+fn opaque_tokens(counter: &(impl TokenCounter + ?Sized), opaque: &Opaque) -> Tokens {
     let is_encoded = |piece: &str| piece.len() > 1_024 && !piece.contains(' ');
     let count = |piece: &str| match is_encoded(piece) {
         true => Tokens::new(piece.len() as u64 / 64),
         false => counter.text(piece),
     };
-    json.split_inclusive('"').map(count).sum()
+    opaque.tokens.unwrap_or_else(|| opaque.json.split_inclusive('"').map(count).sum())
 }
 
 impl<T: TokenCounter + ?Sized> TokenCounter for Arc<T> {

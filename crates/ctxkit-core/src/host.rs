@@ -1,14 +1,17 @@
 use std::hash::{Hash as _, Hasher};
 
-use crate::{Block, Message};
+use crate::{Accepts, Block, Message, Role, fingerprint};
 
 /// A message type of the host's own, which ctxkit can read and edit in place.
 ///
 /// This is what lets `ctxkit::manage` work on a history that it does not own. Messages that need
 /// no change are never converted back, and a changed message keeps all but the blocks named, so
 /// whatever ctxkit does not model survives. `ctxkit-providers` implements it for the JSON of the
-/// OpenAI Chat and Anthropic APIs.
+/// Anthropic, OpenAI Chat, OpenAI Responses and Gemini APIs.
 pub trait HostMessage: Sized {
+    /// What the providers that take this type accept. Anything else in a history is repaired.
+    const ACCEPTS: Accepts = Accepts::COMMON;
+
     /// The message as ctxkit sees it. Content that has no block of its own is
     /// [opaque](Block::Opaque). Reasoning and opaque blocks may name any issuer: a host's history
     /// is taken to be for the model that it is sent to.
@@ -17,18 +20,42 @@ pub trait HostMessage: Sized {
     /// Replaces the block at `index` of what [`read`](Self::read) gave, or removes it.
     ///
     /// Blocks are edited from the last to the first, so removing one leaves the other indexes
-    /// valid. Only an image is ever replaced by another kind of block: text. A repair may change
+    /// valid. Only media is ever replaced by another kind of block: text. A repair may change
     /// a call's id or name, and with it the id of its result.
     fn edit(&mut self, index: usize, block: Option<&Block>);
 
-    /// A message that ctxkit adds, in the host's form. It is from the user and holds text or tool
-    /// results; some formats need several messages for that.
+    /// A message that ctxkit adds, in the host's form. Some formats need several messages for one.
+    ///
+    /// It is from the user and holds text or tool results, unless a reply with more than
+    /// [`max_calls`](Accepts::max_calls) calls is being split.
     fn write(message: &Message) -> Vec<Self>;
+
+    /// Like [`write`](Self::write), for a message that will follow `before`. Override it if a
+    /// result has to repeat something of its call, such as the tool's name.
+    fn write_after(before: &[Self], message: &Message) -> Vec<Self> {
+        let _ = before;
+        Self::write(message)
+    }
+
+    /// Whether this is the host's own note in the user's role, such as a reminder or the time.
+    ///
+    /// A note never counts as the user's words. Messages that hold only the
+    /// [usual tagged notices](crate::is_notice) are recognised without this.
+    fn is_note(&self) -> bool {
+        false
+    }
 
     /// Feeds the content to `hasher`, so that a changed history is noticed.
     ///
-    /// This runs on every message at every request. Override it to hash without converting.
+    /// This runs on every message at every request, so override it if you can hash without
+    /// converting. The hash is stored: write only bytes, and the same ones on every platform.
     fn fingerprint(&self, hasher: &mut impl Hasher) {
+        self.read().fingerprint(hasher);
+    }
+
+    /// The hash that states of format 1 hold. It is used once, when such a state is migrated.
+    #[doc(hidden)]
+    fn fingerprint_v1(&self, hasher: &mut impl Hasher) {
         self.read().hash(hasher);
     }
 }
@@ -49,6 +76,13 @@ impl HostMessage for Message {
     }
 
     fn fingerprint(&self, hasher: &mut impl Hasher) {
-        self.hash(hasher);
+        hasher.write_u8(match self.role {
+            Role::System => b'S',
+            Role::User => b'U',
+            Role::Assistant => b'A',
+        });
+        for block in &self.blocks {
+            fingerprint::feed(block, hasher);
+        }
     }
 }

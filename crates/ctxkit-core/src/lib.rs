@@ -22,10 +22,14 @@
 //!
 //! - `tiktoken`: the exact counter, `O200k`.
 
+mod accepts;
 mod access;
 mod block;
 mod cancel;
 mod count;
+mod edit;
+#[doc(hidden)]
+pub mod fingerprint;
 mod function;
 mod host;
 mod image;
@@ -33,6 +37,7 @@ mod limits;
 mod llm;
 mod message;
 mod model;
+mod notice;
 mod pin;
 mod quote;
 mod reply;
@@ -42,12 +47,14 @@ mod text;
 mod tokens;
 mod tool;
 
+pub use accepts::Accepts;
 pub use access::Access;
 pub use block::{Block, Content, Opaque, Reasoning, ToolCall, ToolResult};
 pub use cancel::Cancel;
 #[cfg(feature = "tiktoken")]
 pub use count::O200k;
 pub use count::{Estimate, TokenCounter};
+pub use edit::Edit;
 pub use function::{FnTool, FnWording};
 pub use futures::{future::BoxFuture, stream::BoxStream};
 pub use host::HostMessage;
@@ -56,6 +63,7 @@ pub use limits::{InvalidSetting, Limits};
 pub use llm::{Delta, Llm, LlmError, Overflow, OverflowKind};
 pub use message::{Message, Role};
 pub use model::{Model, ModelId, PriceTier, Prices};
+pub use notice::is_notice;
 pub use pin::{Pin, PinKind, PinState};
 pub use quote::quote;
 pub use reply::{Reply, Stop, Usage};

@@ -2,7 +2,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Limits, Tokens};
+use crate::{Accepts, Limits, Tokens};
 
 /// Which model, at which provider.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -47,18 +47,28 @@ pub struct Model {
     /// What it charges.
     #[serde(default)]
     pub prices: Prices,
+    /// What its provider accepts in the parts of a history that it issued itself.
+    #[serde(default, skip_serializing_if = "Accepts::is_common")]
+    pub accepts: Accepts,
 }
 
 impl Model {
     /// A model at the default prices.
     pub fn new(id: ModelId, limits: Limits) -> Self {
-        Self { id, limits, prices: Prices::default() }
+        Self { id, limits, prices: Prices::default(), accepts: Accepts::COMMON }
     }
 
     /// Sets [`prices`](Self::prices).
     #[must_use]
     pub fn with_prices(mut self, prices: Prices) -> Self {
         self.prices = prices;
+        self
+    }
+
+    /// Sets [`accepts`](Self::accepts).
+    #[must_use]
+    pub fn with_accepts(mut self, accepts: Accepts) -> Self {
+        self.accepts = accepts;
         self
     }
 }

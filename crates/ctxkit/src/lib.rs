@@ -58,5 +58,5 @@ pub use ctxkit_core::*;
 pub use ctxkit_subagents as subagents;
 pub use ctxkit_thread::{self as thread, Call, Thread};
 pub use error::Error;
-pub use manage::{Edit, Managed, Settings, State, manage};
+pub use manage::{Managed, Settings, State, manage};
 pub use overview::Overview;

@@ -1,4 +1,3 @@
-mod edit;
 mod fingerprint;
 mod mirror;
 mod record;
@@ -9,8 +8,7 @@ mod trace;
 use std::sync::Arc;
 
 use ctxkit_compact::Situation;
-use ctxkit_core::{HostMessage, Role, Tokens};
-pub use edit::Edit;
+use ctxkit_core::{Edit, HostMessage, Role, Tokens};
 pub use settings::Settings;
 pub use state::State;
 
@@ -76,7 +74,7 @@ impl Managed {
     /// The history to send, given a copy of the one that was managed. A message that no edit names
     /// is moved, not converted.
     pub fn apply_to<M: HostMessage>(&self, history: impl IntoIterator<Item = M>) -> Vec<M> {
-        edit::apply(&self.edits, history)
+        Edit::apply(&self.edits, history)
     }
 
     /// The edits, for a host that applies them itself. They are in the order of the history, those

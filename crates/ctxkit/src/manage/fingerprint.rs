@@ -32,7 +32,7 @@ impl Prefixes {
     pub(super) fn of(history: &[impl HostMessage]) -> Self {
         let mut chain = Chain::default();
         let next = |message: &_| {
-            HostMessage::fingerprint(message, &mut chain);
+            HostMessage::fingerprint_v1(message, &mut chain);
             chain.mix(u64::MAX);
             chain.digest()
         };

@@ -10,7 +10,8 @@ use ctxkit_thread::{
     Call, EntryId, EntryKind, Item, PartId, Repair, RepairKind, Thread, ThreadError, View,
 };
 
-use super::{Edit, fingerprint::Digest, trace::Trace};
+use super::{fingerprint::Digest, trace::Trace};
+use crate::Edit;
 use crate::paths::PathArguments;
 
 #[derive(Clone)]
@@ -205,7 +206,7 @@ fn claimed(mut message: Message, model: &ModelId) -> Message {
             Block::Reasoning(reasoning) if reasoning.issuer != *model => {
                 Arc::make_mut(reasoning).issuer = model.clone();
             }
-            Block::Opaque(opaque) => opaque.provider = model.provider.clone(),
+            Block::Opaque(opaque) => Arc::make_mut(opaque).provider = model.provider.clone(),
             _ => {}
         }
     }

@@ -3,7 +3,7 @@ use std::{collections::VecDeque, mem};
 use ctxkit_core::{Block, Message, Role};
 use ctxkit_thread::{EntryId, PartId, View};
 
-use super::Edit;
+use crate::Edit;
 
 /// Where the blocks of one of the host's messages are in the thread.
 #[derive(Clone, Default)]
