@@ -7,7 +7,8 @@ use crate::{budget::one_line, path};
 /// How much of a command, a problem or a quotation its label shows.
 const LABEL_CHARS: usize = 40;
 
-/// Material that goes with a message. The model is told to look at it, not to obey it.
+/// Material that goes with a message. The model is told not to obey it, unless it is a file and
+/// the user asks for that.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Attachment(pub(crate) Material);
 
@@ -33,13 +34,26 @@ pub(crate) enum Material {
     Quotation(String),
 }
 
+impl Material {
+    /// Its text, if that is nowhere else for the model to read.
+    pub(crate) fn text(&self) -> Option<&str> {
+        match self {
+            Self::Text { text, .. } | Self::Quotation(text) => Some(text),
+            Self::Selection(selection) => Some(&selection.text),
+            Self::Terminal(terminal) | Self::Shell(terminal) => Some(&terminal.output),
+            Self::Path { .. } | Self::Image { .. } | Self::Problems(_) => None,
+        }
+    }
+}
+
 impl Attachment {
-    /// A file or folder of the workspace, by a path that is absolute or starts at the root.
+    /// A file or folder of the workspace, by a path that is absolute or starts at its folder.
     pub fn file(path: impl Into<String>) -> Self {
         Self(Material::Path { path: path.into(), lines: None })
     }
 
-    /// A text file from elsewhere, which the host has read.
+    /// Text from elsewhere, such as a file that the host has read or piped input. If it is long,
+    /// the model is shown its start and its end, and can read the rest with the `recall` tool.
     pub fn text(name: impl Into<String>, text: impl Into<String>) -> Self {
         Self(Material::Text { name: name.into(), text: text.into() })
     }

@@ -9,9 +9,12 @@ use crate::{
     globs::{Anchor, Globs},
     path,
     place::Place,
+    search,
 };
 
 const MAX_CHECKS: usize = 500;
+/// The file of a check that has a folder of its own.
+const FILE_NAME: &str = "CHECK.md";
 
 /// Instructions for one reviewer of a change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -19,9 +22,9 @@ const MAX_CHECKS: usize = 500;
 pub struct Check {
     /// The declared name, or else the file's.
     pub name: String,
-    /// Its file: from the root if it is the project's, and from `~` if it is the user's.
+    /// Its file: from the workspace's folder if it is the project's, and from `~` if it is the user's.
     pub path: String,
-    /// The folder that it covers. Empty if it covers all.
+    /// The folder that it covers. Empty if it covers all of the workspace's folder.
     pub scope: String,
     /// The changed paths that it is for: those in its scope that match any `globs` it has and
     /// that no nearer check of its name covers.
@@ -52,8 +55,9 @@ impl Check {
         let front = front.unwrap_or_default();
         warnings.extend(front.warnings(file));
         let name = front.text("name").unwrap_or_else(|| {
+            let folder = path::name(path::parent(&file.path));
             let name = match path::stem(&file.path) {
-                stem if stem.eq_ignore_ascii_case("check") => path::name(path::parent(&file.path)),
+                stem if stem.eq_ignore_ascii_case("check") && folder != "checks" => folder,
                 stem => stem,
             };
             warnings.push(file.problem(format!("no `name` in front matter: it is called {name}")));
@@ -66,7 +70,7 @@ impl Check {
         let check = Self {
             name,
             path: file.to_string(),
-            scope: scope.to_owned(),
+            scope: String::new(),
             changed: Vec::new(),
             description: front.text("description"),
             severity: front.text("severity-default").or_else(|| front.text("severity")),
@@ -83,7 +87,8 @@ impl Workspace {
     /// The checks that apply to a change of these paths, nearest first. With no path, those that
     /// cover the working folder.
     pub fn checks(&self, changed: &[&str]) -> Found<Check> {
-        let changed: BTreeSet<_> = changed.iter().filter_map(|path| self.relative(path)).collect();
+        let changed: BTreeSet<_> =
+            changed.iter().filter_map(|path| Some(self.locate(path)?.path)).collect();
         let mut folders: BTreeSet<String> = match changed.is_empty() {
             true => self.working_folders().map(|folder| folder.path).collect(),
             false => {
@@ -121,8 +126,11 @@ impl Workspace {
             }
             let is_first = !covered.contains_key(&check.name);
             let covered = covered.entry(check.name.clone()).or_default();
-            check.changed =
-                own.into_iter().filter(|it| covered.insert(it)).map(From::from).collect();
+            let shown = |path: &str| path::from(&self.folder.path, path);
+            check.changed = own.into_iter().filter(|it| covered.insert(it)).map(shown).collect();
+            if path::below(&scope, &self.folder.path).is_none() {
+                check.scope = shown(&scope);
+            }
             if is_first || !check.changed.is_empty() {
                 items.push(check);
             } else {
@@ -138,9 +146,28 @@ impl Workspace {
         let scope = if folder.is_users() { "" } else { &folder.path };
         let mut files = Vec::new();
         for checks in folder.each_of(&self.settings.check_folders) {
-            let found = checks.search(Some("CHECK.md"), problems);
-            files.extend(found.into_iter().map(|file| (file, scope.to_owned())));
+            let found = search::files(&checks, problems);
+            let is_main = |file: &&Place| path::name(&file.path) == FILE_NAME;
+            let mut own_folders: HashSet<_> =
+                found.iter().filter(is_main).map(|file| path::parent(&file.path)).collect();
+            own_folders.remove(&*checks.path);
+            for file in &found {
+                let is_beside = path::folders_above(&file.path).any(|it| own_folders.contains(it));
+                if !is_beside || is_main(&file) || declares_itself(file) {
+                    files.push((file.clone(), scope.to_owned()));
+                }
+            }
         }
         files
     }
+}
+
+/// In the folder of a `CHECK.md`, other files are its material, unless they have front matter.
+fn declares_itself(file: &Place) -> bool {
+    if !path::has_suffix(&file.path, ".md") {
+        return false;
+    }
+    // One that cannot be read may be a check, and is reported when it is read as one.
+    let Ok(text) = file.read(&mut Vec::new()) else { return true };
+    !Markdown::parse(&text.text, file).is_ok_and(|markdown| markdown.front.is_none())
 }

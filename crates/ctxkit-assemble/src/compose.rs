@@ -6,13 +6,13 @@ mod piece;
 use std::collections::HashSet;
 
 use ctxkit_core::{Block, Content, Limits, Message, Role, Share, Tokens, Touch};
-use ctxkit_thread::ThreadId;
+use ctxkit_thread::{PartId, ThreadId};
 use expand::Expansion;
-use piece::Piece;
+use piece::{Piece, Rendered};
 
 use crate::{
-    Attachment, Diagnostic, Draft, Workspace, attachment::Material, place::Place, rules::Scan,
-    wording::fill,
+    Attachment, Diagnostic, Draft, Workspace, attachment::Material, path, place::Place,
+    rules::Scan, wording::fill,
 };
 
 /// The latest message is never cut later, so what is attached must leave room in the window.
@@ -27,11 +27,13 @@ pub(crate) struct Composed {
     pub(crate) diagnostics: Vec<Diagnostic>,
 }
 
+/// `keep` is given the whole of each text that is cut, and answers with an id to recall it by.
 pub(crate) fn compose(
     workspace: &Workspace,
     scan: &Scan,
     draft: Draft,
     limits: Limits,
+    mut keep: impl FnMut(&str) -> Option<PartId>,
 ) -> Composed {
     let Draft { mut blocks, mut attachments, editor } = draft;
     let wording = &*workspace.wording;
@@ -45,9 +47,9 @@ pub(crate) fn compose(
     let (mut pieces, mut labels, mut touched) = (Vec::new(), Vec::new(), Vec::new());
     for Attachment(material) in &mut attachments {
         if let Material::Path { path, .. } = material
-            && let Some(relative) = workspace.relative(path)
+            && let Some(place) = workspace.locate(path)
         {
-            *path = relative;
+            *path = path::from(&workspace.folder.path, &place.as_spelled().path);
         }
     }
     for attachment in attachments.iter().filter(|attachment| seen.insert(&attachment.0)) {
@@ -59,34 +61,44 @@ pub(crate) fn compose(
         }
         match Piece::of(workspace, &attachment.0) {
             Ok(piece) => {
-                if let (true, [path]) = (piece.is_note(), &*piece.touched) {
-                    diagnostics
-                        .push(Diagnostic::new(path, "a binary file: its content is left out"));
+                if let (true, [touch]) = (piece.is_note(), &*piece.touched) {
+                    diagnostics.push(Diagnostic::new(
+                        &touch.path,
+                        "a binary file: its content is left out",
+                    ));
                 }
-                touched.extend(piece.touched.iter().map(|path| Touch::read(&**path)));
-                pieces.push(piece);
+                touched.extend(piece.touched.iter().cloned());
+                pieces.push((piece, attachment));
                 labels.push(label);
             }
             Err(diagnostic) => {
                 let Diagnostic { path, message, .. } = &diagnostic;
                 let note = fill(&wording.unreadable, &[("path", path), ("cause", message)]);
-                pieces.push(Piece::note(note));
+                pieces.push((Piece::note(note), attachment));
                 diagnostics.push(diagnostic);
             }
         }
     }
 
     let room = limits.hard_limit() * ATTACHED_SHARE;
-    let each = fair_share(pieces.iter().map(Piece::tokens).chain(rules.iter().map(|_| room)), room);
-    for content in pieces.iter().flat_map(|piece| piece.render(each, wording)) {
-        blocks.push(match content {
+    let sizes = pieces.iter().map(|(piece, _)| piece.tokens());
+    let each = fair_share(sizes.chain(rules.iter().map(|_| room)), room);
+    for (piece, attachment) in pieces {
+        let Rendered { content, cut } = piece.render(each, wording);
+        blocks.extend(content.into_iter().map(|content| match content {
             Content::Image(image) => image.into(),
             text => Block::text(text.as_text().unwrap_or_default()),
-        });
+        }));
+        let Some(shown) = cut else { continue };
+        let cause = format!("too long to attach whole: the model is shown {shown}");
+        diagnostics.push(Diagnostic::new(attachment.label(), cause));
+        if let Some(id) = attachment.0.text().and_then(&mut keep) {
+            blocks.push(fill(&wording.recall, &[("id", &id)]).into());
+        }
     }
     for rule in rules {
         blocks.push(rule.render("", each, wording).0.into());
-        labels.push(crate::path::name(&rule.place.path).to_owned());
+        labels.push(path::name(&rule.place.path).to_owned());
     }
     blocks.extend(threads.iter().map(|id| fill(&wording.thread, &[("id", id)]).into()));
     if let Some(path) = &editor.open_file {
@@ -104,7 +116,7 @@ pub(crate) fn page(
 ) -> Result<Vec<Content>, Diagnostic> {
     let lines = (line > 1).then_some(line..=usize::MAX);
     let piece = Piece::read(place, lines, &workspace.wording)?.unmarked();
-    Ok(piece.render(workspace.settings.skill_budget, &workspace.wording))
+    Ok(piece.render(workspace.settings.skill_budget, &workspace.wording).content)
 }
 
 /// The most that each may take of `room`, if the small ones leave the rest to the large.

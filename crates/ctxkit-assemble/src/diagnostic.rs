@@ -8,7 +8,7 @@ use serde::Serialize;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[non_exhaustive]
 pub struct Diagnostic {
-    /// The file: from the root if it is the project's, and from `~` if it is the user's.
+    /// The file: from the workspace's folder if it is the project's, and from `~` if it is the user's.
     pub path: String,
     /// The line, counted from 1, if one is to blame.
     pub line: Option<usize>,

@@ -77,6 +77,8 @@ pub struct Editor {
     pub terminal: Option<Terminal>,
     /// What `@problems` attaches.
     pub problems: Vec<Problem>,
+    /// Tells an editor that has no problems from no editor at all.
+    reports_problems: bool,
 }
 
 impl Editor {
@@ -101,6 +103,6 @@ impl Editor {
     /// Sets [`problems`](Self::problems).
     #[must_use]
     pub fn with_problems(self, problems: impl IntoIterator<Item = Problem>) -> Self {
-        Self { problems: problems.into_iter().collect(), ..self }
+        Self { problems: problems.into_iter().collect(), reports_problems: true, ..self }
     }
 }

@@ -5,12 +5,28 @@ use ctxkit_thread::{Part, Thread};
 use serde::Serialize;
 
 use crate::{
-    Check, Diagnostic, RuleDialect, Skill, Workspace, budget, compose::compose,
-    diagnostic::distinct, files, pins, rules::Selected,
+    Check, Diagnostic, RuleDialect, Skill, Workspace, WorkspaceSettings, budget, compose::compose,
+    diagnostic::distinct, files, path, pins, rules::Selected,
 };
 
 /// The window of the thread that is explained: so large that it cuts no attachment.
 const WINDOW: u64 = 10_000_000;
+/// Where other agents keep rules or settings. Unless the settings name one, it is not read.
+const OF_OTHER_AGENTS: [&str; 13] = [
+    ".mcp.json",
+    ".amazonq/rules",
+    ".claude/agents",
+    ".claude/commands",
+    ".clinerules",
+    ".continue/rules",
+    ".cursor/mcp.json",
+    ".junie/guidelines.md",
+    ".kiro/steering",
+    ".roo/rules",
+    ".vscode/mcp.json",
+    ".windsurf/rules",
+    ".windsurfrules",
+];
 
 /// What would enter a new thread's context, what would not, and why.
 #[derive(Clone, Debug, Serialize)]
@@ -21,6 +37,7 @@ pub struct Explanation {
     /// The estimated size of the text.
     pub tokens: Tokens,
     /// The rule files that were found: those of the opening, and those above a touched file.
+    /// Other agents' files that are not read come last.
     pub guidance: Vec<Guidance>,
     /// The skills.
     pub skills: Vec<Skill>,
@@ -36,7 +53,7 @@ pub struct Explanation {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Guidance {
-    /// The file: from the root if it is the project's, and from `~` if it is the user's.
+    /// The file: from the workspace's folder if it is the project's, and from `~` if it is the user's.
     pub path: String,
     /// Whether the model would read it.
     pub loaded: bool,
@@ -95,21 +112,23 @@ impl Workspace {
             thread.pin(pin);
         }
         if let Some(message) = message {
-            let composed = compose(self, &scan, message.into(), limits);
+            let composed = compose(self, &scan, message.into(), limits, |_| None);
             (paths, attachments) = (self.paths(&composed.touched), composed.labels);
             diagnostics.extend(composed.diagnostics);
             thread.say(composed.message);
         }
         for read in reads {
-            match self.relative(read) {
-                Some(path) => paths.push(path),
+            match self.locate(read) {
+                Some(place) => paths.push(place.path),
                 None => diagnostics.push(Diagnostic::new(read, files::outside())),
             }
         }
         let mut refreshed = pins::refresh(self, &scan, &mut thread, &paths);
+        refreshed.guidance.extend(self.unread());
         let mut seen = HashSet::new();
         refreshed.guidance.retain(|guidance| seen.insert(guidance.path.clone()));
-        let checks = self.checks(&paths.iter().map(String::as_str).collect::<Vec<_>>());
+        let changed: Vec<_> = paths.iter().map(|it| path::from(&self.folder.path, it)).collect();
+        let checks = self.checks(&changed.iter().map(String::as_str).collect::<Vec<_>>());
         diagnostics.extend(refreshed.diagnostics.into_iter().chain(checks.diagnostics));
 
         let parts = thread.view().items().iter().flat_map(|item| item.parts());
@@ -124,5 +143,18 @@ impl Workspace {
             attachments,
             diagnostics: distinct(diagnostics),
         }
+    }
+
+    fn unread(&self) -> impl Iterator<Item = Guidance> {
+        let WorkspaceSettings { rule_names, rule_files, rule_folders, .. } = &*self.settings;
+        let is_read = |name: &str| {
+            [rule_names, rule_files, rule_folders].into_iter().flatten().any(|it| it == name)
+        };
+        let names: Vec<_> = OF_OTHER_AGENTS.into_iter().filter(|name| !is_read(name)).collect();
+        let places = (self.working_folders())
+            .flat_map(move |folder| names.iter().map(|it| folder.join(it)).collect::<Vec<_>>());
+        places
+            .filter(|place| matches!(place.probe(), Ok(Some(_))))
+            .map(|place| Guidance::skipped(&place.problem("not read: it belongs to another agent")))
     }
 }

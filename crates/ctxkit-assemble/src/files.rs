@@ -1,15 +1,24 @@
 mod disk;
 mod memory;
+mod replace;
+mod source;
 
 use std::{fmt, io, path::Path, sync::Arc};
 
 pub use disk::DiskFiles;
 pub use memory::MemoryFiles;
+pub use source::{MAX_CHANGED_BYTES, Source, version, version_of};
+
+use crate::path;
+
+/// How many entries of a folder are compared with a name that was not found.
+const MAX_COMPARED: usize = 20_000;
 
 /// The name and kind of each thing in a folder, in any order.
 pub type Listing<'a> = Box<dyn Iterator<Item = io::Result<(String, FileKind)>> + 'a>;
 
-/// The files below one root.
+/// The files below one root. A [`Workspace`](crate::Workspace) and its file tools reach files
+/// through nothing else.
 ///
 /// A path starts at the root, which is `""`, has `/` between its parts, and has no `.` or `..`:
 /// [`Workspace::relative`](crate::Workspace::relative) makes one of any other. An implementation
@@ -36,7 +45,8 @@ pub trait Files: Send + Sync {
     /// If it cannot be read, or is no folder.
     fn list(&self, folder: &str) -> io::Result<Listing<'_>>;
 
-    /// Creates or replaces a file, with the folders above it. A workspace never calls this; tools do.
+    /// Creates or replaces a file, with the folders above it. A reader must find the old content
+    /// or the new, never a part. Only the `write` and `edit` tools call this.
     ///
     /// # Errors
     ///
@@ -111,6 +121,21 @@ impl Metadata {
     pub fn new(kind: FileKind, len: u64, real_path: impl Into<String>) -> Self {
         Self { kind, len, real_path: real_path.into() }
     }
+}
+
+/// `path`, or if nothing is there, the path of a file beside it whose name looks the same.
+///
+/// macOS puts a narrow no-break space in the names of screenshots, and people and models type a
+/// plain one in its place.
+pub fn as_spelled(files: &dyn Files, path: &str) -> String {
+    let plain = |name: &str| name.replace(char::is_whitespace, " ");
+    let (folder, name) = (path::parent(path), path::name(path));
+    let lookalike = || {
+        let mut names = files.list(folder).ok()?.take(MAX_COMPARED).flatten();
+        Some(path::join(folder, &names.find(|(other, _)| plain(other) == plain(name))?.0))
+    };
+    let is_missing = name.contains(char::is_whitespace) && files.metadata(path).is_err();
+    is_missing.then(lookalike).flatten().unwrap_or_else(|| path.to_owned())
 }
 
 pub(crate) fn not_regular() -> io::Error {

@@ -10,6 +10,11 @@ use crate::{Diagnostic, place::Place};
 
 const MAX_BYTES: usize = 64 * 1024;
 const MAX_NESTING: usize = 32;
+/// The keys of lists, which people also write in the singular for a list of one.
+const LISTS: [&str; 3] = ["globs", "paths", "tools"];
+const QUOTES: [(char, char); 2] = [('"', '"'), ('\'', '\'')];
+/// What word processors and some editors turn quotes into. To YAML they are plain letters.
+const CURLY_QUOTES: [(char, char); 2] = [('“', '”'), ('‘', '’')];
 
 /// A Markdown file, taken apart.
 pub(crate) struct Markdown<'a> {
@@ -114,7 +119,7 @@ impl FrontMatter {
     /// The value as trimmed text, unless it is blank.
     pub(crate) fn text(&self, key: &str) -> Option<String> {
         let text = match self.get(key)? {
-            Value::String(text) => text.trim().to_owned(),
+            Value::String(text) => without_curly_quotes(text.trim()).to_owned(),
             Value::Null => return None,
             // `[beta]` is a list only to YAML.
             other => self.entry(key).map_or_else(|| other.to_string(), Entry::folded),
@@ -198,9 +203,11 @@ fn split_key(line: &str) -> Option<(&str, &str)> {
     (is_word && !key.is_empty() && !rest.starts_with("//")).then_some((key, rest))
 }
 
+/// Whether the key that is written `a` means `b`.
 fn same_key(a: &str, b: &str) -> bool {
     let letters = |byte: u8| (!b"-_".contains(&byte)).then(|| byte.to_ascii_lowercase());
-    a.bytes().filter_map(letters).eq(b.bytes().filter_map(letters))
+    let is = |key: &str| a.bytes().filter_map(letters).eq(key.bytes().filter_map(letters));
+    is(b) || LISTS.contains(&b) && is(b.trim_end_matches('s'))
 }
 
 /// Splits `a, b` or `[a, b]`.
@@ -220,7 +227,7 @@ fn split_commas(text: &str) -> Vec<String> {
         }
         c == '\n' || c == ',' && depth == 0
     });
-    let items = items.map(|item| item.trim().trim_matches(['"', '\'']));
+    let items = items.map(|item| item.trim().trim_matches(['"', '\'', '“', '”', '‘', '’']));
     items.filter(|item| !item.is_empty()).map(str::to_owned).collect()
 }
 
@@ -229,8 +236,17 @@ fn without_comment(text: &str) -> &str {
 }
 
 fn unquote(text: &str) -> &str {
-    let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
-    inside('"').or_else(|| inside('\'')).unwrap_or(text)
+    QUOTES.iter().find_map(|pair| between(text, *pair)).unwrap_or(text)
+}
+
+/// Quotes that close before the end, as in `“a” or “b”`, are part of the text.
+fn without_curly_quotes(text: &str) -> &str {
+    let inside = |&(open, close)| between(text, (open, close)).filter(|it| !it.contains(open));
+    CURLY_QUOTES.iter().find_map(inside).unwrap_or(text)
+}
+
+fn between(text: &str, (open, close): (char, char)) -> Option<&str> {
+    text.strip_prefix(open)?.strip_suffix(close)
 }
 
 /// Parses YAML that has no alias and no tag. In front matter `*.ts` and `!dist` are globs, and

@@ -1,13 +1,17 @@
+mod file;
+mod project;
+mod tool;
+
 use std::{
-    fs::{self, File},
-    io::{self, Write as _},
+    io,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
 };
 
+use file::{Contents, MemoryFile, Owner, VERSION, failed};
 use serde::{Deserialize, Serialize};
+pub(crate) use tool::tool;
 
-const VERSION: u64 = 1;
 const MAX_MEMORIES: usize = 1_000;
 const MAX_BYTES: usize = 2_000;
 
@@ -19,6 +23,22 @@ pub struct Memory {
     pub id: u64,
     /// What to remember.
     pub text: String,
+    /// The day on which it was saved, in UTC, such as `2026-03-14`. Release 0.1.0 kept no dates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub saved: Option<String>,
+    /// The subfolder of the project that it was saved for, if that once had memories of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+}
+
+impl Memory {
+    /// The item of a list that shows it to the model.
+    pub(crate) fn line(&self) -> String {
+        let mut about = format!("id {}", self.id);
+        about.extend(self.saved.iter().flat_map(|day| [", ", day]));
+        about.extend(self.folder.iter().flat_map(|folder| [", in ", folder]));
+        format!("- {} ({about})", self.text).replace('\n', "\n  ")
+    }
 }
 
 /// Why memories could not be read or changed. The store is then as it was.
@@ -31,8 +51,8 @@ pub enum MemoryError {
     /// The text has this many bytes, which is too many.
     #[error("a memory has at most {MAX_BYTES} bytes, and this one has {0}: shorten it")]
     TooLong(usize),
-    /// The folder has as many memories as it can.
-    #[error("a folder has at most {MAX_MEMORIES} memories: delete one first")]
+    /// There are as many memories as there can be.
+    #[error("there can be at most {MAX_MEMORIES} memories: delete one first")]
     Full,
     /// No memory has this id.
     #[error("there is no memory {0}")]
@@ -63,7 +83,7 @@ pub enum MemoryError {
     },
 }
 
-/// The memories of one folder. Clones share them, and so do processes that open the same store.
+/// The memories of one project or key. Clones share them, and so do processes that open the same store.
 ///
 /// ```
 /// use ctxkit_assemble::Memories;
@@ -79,50 +99,44 @@ pub struct Memories(Arc<Store>);
 
 #[derive(Debug)]
 enum Store {
-    Disk { file: PathBuf, folder: String },
+    Disk(MemoryFile),
     Memory(Mutex<Contents>),
 }
 
-/// The file's format.
-#[derive(Debug, Serialize, Deserialize)]
-struct Contents {
-    version: u64,
-    /// Only for a person who looks into the store.
-    folder: String,
-    last_id: u64,
-    memories: Vec<Memory>,
-}
-
-impl Contents {
-    fn new(folder: &str) -> Self {
-        Self { version: VERSION, folder: folder.into(), last_id: 0, memories: Vec::new() }
-    }
-}
-
 impl Memories {
-    /// The memories of `folder`, kept in the folder `store`, which should be outside any repository.
-    /// Nothing is created until one is saved.
+    /// The memories of the project that `folder` is in, kept in the folder `store`, which should
+    /// be outside any repository. Nothing is created until one is saved.
+    ///
+    /// A project is a git repository with all its subfolders and worktrees, or else `folder`
+    /// alone. Memories that `store` has under a subfolder or an earlier name of the project are
+    /// moved to the project's own file.
     ///
     /// # Errors
     ///
     /// [`Io`](MemoryError::Io), if `folder` does not exist.
     pub fn open(store: impl AsRef<Path>, folder: impl AsRef<Path>) -> Result<Self, MemoryError> {
         let folder = folder.as_ref().canonicalize().map_err(failed(folder.as_ref()))?;
-        let folder = folder.to_string_lossy().into_owned();
-        let key = xxhash_rust::xxh3::xxh3_128(folder.as_bytes());
-        let file = store.as_ref().join(format!("{key:032x}.json"));
-        Ok(Self(Arc::new(Store::Disk { file, folder })))
+        let file = MemoryFile::new(store.as_ref(), project::owner(&folder));
+        project::gather(store.as_ref(), &file);
+        Ok(Self(Arc::new(Store::Disk(file))))
+    }
+
+    /// The memories of any `key`, such as a user's id, kept in the folder `store`. The key is
+    /// never used as a path. Nothing is created until one is saved.
+    pub fn for_key(store: impl AsRef<Path>, key: &str) -> Self {
+        let owner = Owner { key: Some(key.to_owned()), ..Owner::default() };
+        Self(Arc::new(Store::Disk(MemoryFile::new(store.as_ref(), owner))))
     }
 
     /// Memories that last only as long as this value, for servers and tests.
     pub fn in_memory() -> Self {
-        Self(Arc::new(Store::Memory(Mutex::new(Contents::new("")))))
+        Self(Arc::new(Store::Memory(Mutex::new(Contents::new(Owner::default())))))
     }
 
     /// The file that holds them, if they are on disk.
     pub fn path(&self) -> Option<&Path> {
         match &*self.0 {
-            Store::Disk { file, .. } => Some(file),
+            Store::Disk(file) => Some(&file.path),
             Store::Memory(_) => None,
         }
     }
@@ -134,9 +148,33 @@ impl Memories {
     /// If the file is unreadable, damaged or of a newer format.
     pub fn list(&self) -> Result<Vec<Memory>, MemoryError> {
         match &*self.0 {
-            Store::Disk { file, folder } => Ok(read(file, folder)?.memories),
+            Store::Disk(file) => Ok(file.read()?.memories),
             Store::Memory(_) => self.change(|contents| Ok(contents.memories.clone())),
         }
+    }
+
+    /// The one with this id.
+    ///
+    /// # Errors
+    ///
+    /// If there is none, and those of [`list`](Self::list).
+    pub fn get(&self, id: u64) -> Result<Memory, MemoryError> {
+        self.list()?.into_iter().find(|memory| memory.id == id).ok_or(MemoryError::NotFound(id))
+    }
+
+    /// Those that hold every word of `query`, in any letter case, oldest first.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`list`](Self::list).
+    pub fn search(&self, query: &str) -> Result<Vec<Memory>, MemoryError> {
+        let query = query.to_lowercase();
+        let mut found = self.list()?;
+        found.retain(|memory| {
+            let text = memory.text.to_lowercase();
+            query.split_whitespace().all(|word| text.contains(word))
+        });
+        Ok(found)
     }
 
     /// Saves what the user approved. A text that is already there becomes the newest.
@@ -152,7 +190,8 @@ impl Memories {
                 return Err(MemoryError::Full);
             }
             *last_id = last_id.saturating_add(1);
-            let memory = Memory { id: *last_id, text };
+            let today = jiff::Timestamp::now().strftime("%F").to_string();
+            let memory = Memory { id: *last_id, text, saved: Some(today), folder: None };
             memories.push(memory.clone());
             Ok(memory)
         })
@@ -176,66 +215,16 @@ impl Memories {
     ) -> Result<T, MemoryError> {
         match &*self.0 {
             Store::Memory(it) => edit(&mut it.lock().unwrap_or_else(PoisonError::into_inner)),
-            Store::Disk { file, folder } => {
-                let _lock = lock(file).map_err(failed(file))?;
-                let mut contents = read(file, folder)?;
-                let result = edit(&mut contents)?;
-                replace(file, &contents).map_err(failed(file))?;
-                Ok(result)
-            }
+            Store::Disk(file) => file.change(edit),
         }
     }
 }
 
 /// The text of a memory, trimmed, if it can be saved.
-pub(crate) fn checked(text: &str) -> Result<&str, MemoryError> {
+fn checked(text: &str) -> Result<&str, MemoryError> {
     match text.trim() {
         "" => Err(MemoryError::Blank),
         text if text.len() > MAX_BYTES => Err(MemoryError::TooLong(text.len())),
         text => Ok(text),
-    }
-}
-
-fn failed(path: &Path) -> impl Fn(io::Error) -> MemoryError {
-    move |cause| MemoryError::Io { path: path.into(), cause }
-}
-
-/// Waits for the store's lock, which the system releases if its holder dies.
-fn lock(file: &Path) -> io::Result<File> {
-    file.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let lock = File::create(file.with_extension("lock"))?;
-    lock.lock()?;
-    Ok(lock)
-}
-
-fn read(file: &Path, folder: &str) -> Result<Contents, MemoryError> {
-    #[derive(Deserialize)]
-    struct Header {
-        version: u64,
-    }
-
-    let bytes = match fs::read(file) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Contents::new(folder)),
-        bytes => bytes.map_err(failed(file))?,
-    };
-    let text = encoding_rs::UTF_8.decode(&bytes).0;
-    let damaged = |cause| MemoryError::Damaged { path: file.into(), cause };
-    match serde_json::from_str(&text).map_err(damaged)? {
-        Header { version: VERSION } => serde_json::from_str(&text).map_err(damaged),
-        Header { version } => Err(MemoryError::Version { path: file.into(), version }),
-    }
-}
-
-/// Writes beside the file and renames, so that a reader needs no lock and a crash loses nothing.
-fn replace(file: &Path, contents: &Contents) -> io::Result<()> {
-    let draft = file.with_extension("new");
-    let mut out = File::create(&draft)?;
-    out.write_all(&serde_json::to_vec_pretty(contents)?)?;
-    out.sync_all()?;
-    fs::rename(draft, file)?;
-    // Only Unix can open a folder, to make the rename itself last.
-    match file.parent().filter(|folder| cfg!(unix) && folder.is_dir()) {
-        Some(folder) => File::open(folder)?.sync_all(),
-        None => Ok(()),
     }
 }

@@ -8,6 +8,10 @@ use pulldown_cmark::{Event, Parser, Tag};
 const MAX_WORD_BYTES: usize = 1_024;
 /// How many marks may close a sentence after a mention.
 const MAX_CLOSING: usize = 8;
+/// At how many places a word may end in text that has no spaces.
+const MAX_ENDINGS: usize = 64;
+/// It is part of the name of a screenshot on macOS, and stands before `?` or `:` in French.
+const NARROW_SPACE: char = '\u{202f}';
 
 /// An `@` word outside code.
 pub(crate) struct Mention {
@@ -21,8 +25,25 @@ pub(crate) struct Mention {
 }
 
 impl Mention {
-    /// What may be meant, longest first: the word, then with less and less closing punctuation.
+    /// What may be meant, longest first. The first that names something is the mention.
     pub(crate) fn readings(&self) -> impl Iterator<Item = &str> {
+        self.punctuated().chain(self.run_on().into_iter().rev())
+    }
+
+    /// The starts of the word, where the sentence may go on without a space: `@a.txt然后修改`.
+    fn run_on(&self) -> Vec<&str> {
+        let cuts = self.word.match_indices(|c| is_unspaced(c) || c == NARROW_SPACE);
+        let splits = cuts.map(|(at, _)| self.word.split_at(at)).filter(|_| !self.is_quoted);
+        // `@docs/不存在.md` names a missing file, not the folder `docs/`.
+        let can_end = |(start, rest): &(&str, &str)| {
+            start.ends_with(|c: char| c.is_ascii_alphanumeric()) || !rest.contains(['.', '/'])
+        };
+        let starts = splits.filter(can_end).map(|(start, _)| start.trim_end_matches(is_closing));
+        starts.filter(|start| start.contains(char::is_alphanumeric)).take(MAX_ENDINGS).collect()
+    }
+
+    /// The word, then with less and less closing punctuation.
+    fn punctuated(&self) -> impl Iterator<Item = &str> {
         let readings = std::iter::successors(Some(&*self.word), |word| {
             let shorter = word.strip_suffix(is_closing).or_else(|| word.strip_suffix("'s"))?;
             // `@...` does not mean the folder above.
@@ -33,7 +54,7 @@ impl Mention {
 
     /// The word without any closing punctuation.
     pub(crate) fn bare(&self) -> &str {
-        self.readings().last().unwrap_or(&self.word)
+        self.punctuated().last().unwrap_or(&self.word)
     }
 
     /// The word as a glob, if it is one.
@@ -41,7 +62,7 @@ impl Mention {
         let is_closed = |word: &str, open, close| {
             word.matches(open).count() == word.matches(close).count() && word.ends_with(close)
         };
-        let glob = self.readings().find(|word| {
+        let glob = self.punctuated().find(|word| {
             word.ends_with("/*")
                 || word.ends_with("/**")
                 || word.ends_with(".*")
@@ -54,6 +75,18 @@ impl Mention {
 
 fn is_closing(c: char) -> bool {
     ".,;:!?)]}>\"'*_~|”’»…".contains(c)
+}
+
+/// Whether `c` is of a script in which the next word can follow a name without a space: Thai,
+/// Japanese, Chinese or Korean.
+fn is_unspaced(c: char) -> bool {
+    matches!(c,
+        '\u{0e00}'..='\u{0e7f}'
+        | '\u{3001}'..='\u{9fff}'
+        | '\u{ac00}'..='\u{d7af}'
+        | '\u{f900}'..='\u{faff}'
+        | '\u{ff00}'..='\u{ffef}'
+        | '\u{20000}'..='\u{3ffff}')
 }
 
 /// The stretches of `text` that are neither code nor comment.
@@ -119,6 +152,8 @@ fn read_word(text: &str) -> (String, bool, usize) {
     let ends_word = |&(at, c): &(usize, char)| match c {
         ' ' => !text[..at].ends_with('\\'),
         ',' | ';' => text[at + 1..].starts_with('@'),
+        '@' => text[..at].ends_with(is_unspaced),
+        NARROW_SPACE => false,
         ']' => text[at + 1..].starts_with('('),
         _ => c.is_whitespace() || "`<—，。、；：！？）」』".contains(c),
     };

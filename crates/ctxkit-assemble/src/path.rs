@@ -79,6 +79,14 @@ pub(crate) fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     if folder.is_empty() { Some(path) } else { path.strip_prefix(folder)?.strip_prefix('/') }
 }
 
+/// The way from the folder `base` to `path`, which starts with `..` if `path` is not below it.
+pub(crate) fn from(base: &str, path: &str) -> String {
+    let parts = |path| str::split(path, '/').filter(|part| !part.is_empty());
+    let shared = parts(base).zip(parts(path)).take_while(|(a, b)| a == b).count();
+    let up = parts(base).skip(shared).map(|_| "..");
+    up.chain(parts(path).skip(shared)).collect::<Vec<_>>().join("/")
+}
+
 /// The folders that hold `path`, from the root down.
 pub(crate) fn folders_above(path: &str) -> impl DoubleEndedIterator<Item = &str> {
     std::iter::once("").chain(path.match_indices('/').map(|(end, _)| &path[..end]))

@@ -1,18 +1,20 @@
 //! Bringing a thread's pins into line with the files. What a thread has is read from its view.
 
 mod allowance;
+mod memories;
 mod standing;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use allowance::{Allowance, Entered};
-use ctxkit_core::{Pin, PinKind};
+use ctxkit_core::{Pin, PinKind, PinState};
 use ctxkit_thread::{Thread, View};
+pub(crate) use memories::forget_deleted;
 
 use crate::{
     Assembled, Diagnostic, Guidance, Workspace, WorkspaceWording, path,
     rules::{Document, Scan, Selected, Touched, select},
-    skill::{self, SkillTool},
+    skill,
     wording::fill,
 };
 
@@ -42,7 +44,7 @@ pub(crate) fn opening(workspace: &Workspace) -> Assembled {
     let skills = workspace.skills();
     diagnostics.extend(skills.diagnostics);
     pins.extend(standing::skills(workspace, &skills.items, &mut diagnostics));
-    pins.extend(standing::memories(workspace, &mut diagnostics).ok().flatten());
+    pins.extend(memories::pin(workspace, &mut diagnostics).ok().flatten());
     if pins.iter().any(is_layered) {
         pins.insert(0, standing::layers(workspace));
     }
@@ -58,14 +60,15 @@ pub(crate) fn refresh(
     paths: &[String],
 ) -> Refreshed {
     let (view, wording) = (thread.view(), &*workspace.wording);
-    let held: Vec<Pin> = view.pins().filter(|it| !is_withdrawn(it, wording)).cloned().collect();
+    let held: Vec<Pin> = view.pins().filter(|pin| is_held(pin)).cloned().collect();
     let held_rules: HashMap<&str, &Pin> =
         held.iter().filter(|pin| rule_path(pin).is_some()).map(|pin| (&*pin.key, pin)).collect();
 
     // A host may have followed a touch that it never logged, so the held rules' folders count too.
-    let touched = Touched::new(paths);
+    let touched = Touched::new(&workspace.folder.path, paths);
     let in_project = held.iter().filter_map(rule_path).filter(|it| !it.starts_with(['~', '/']));
-    let of_rules = in_project.flat_map(path::folders_above);
+    let in_project: Vec<_> = in_project.filter_map(|path| workspace.locate(path)).collect();
+    let of_rules = in_project.iter().flat_map(|place| path::folders_above(&place.path));
     let nested = scan_folders(workspace, touched.folders.keys().copied().chain(of_rules));
     let reported = nested.iter().filter(|(folder, _)| touched.folders.contains_key(folder));
     let reported: Vec<&Scan> = [opening].into_iter().chain(reported.map(|it| &it.1)).collect();
@@ -78,7 +81,7 @@ pub(crate) fn refresh(
     let mut by_claim: Vec<&Selected<'_>> = selected.iter().collect();
     by_claim.sort_by_cached_key(|rule| match held_rules.get(&*rule.document.key) {
         _ if rule.is_always() => 0,
-        Some(pin) if !allowance.is_stand_in(pin) => 1,
+        Some(pin) if pin.state == PinState::InForce => 1,
         Some(_) => 2,
         None => 3,
     });
@@ -88,20 +91,22 @@ pub(crate) fn refresh(
         guidance.push(Guidance::of(rule, entered.as_ref().and_then(Entered::tokens)));
         wanted.extend(entered.and_then(Entered::into_pin));
     }
-    guidance.extend(reported.iter().flat_map(|scan| &scan.skipped).map(Guidance::skipped));
+    let unused = reported.iter().flat_map(|scan| scan.skipped.iter().chain(&scan.ignored));
+    guidance.extend(unused.map(Guidance::skipped));
     wanted.extend(allowance.overflow_note());
     wanted.extend(standing::rules_on_request(workspace, &selected));
     wanted.extend(refresh_skills(workspace, view, &held, &mut diagnostics));
-    match standing::memories(workspace, &mut diagnostics) {
+    match memories::pin(workspace, &mut diagnostics) {
         Ok(pin) => wanted.extend(pin),
         // A store that cannot be read says nothing of what is in it.
-        Err(standing::Unreadable) => wanted.extend(view.pin(MEMORIES).cloned()),
+        Err(memories::Unreadable) => wanted.extend(view.pin(MEMORIES).cloned()),
     }
 
     let keys: HashSet<&str> = wanted.iter().map(|pin| &*pin.key).collect();
     let gone = held.iter().filter(|pin| is_ours(pin) && !keys.contains(&*pin.key));
     let gone: Vec<Pin> = gone.map(|pin| withdrawal(pin, wording)).collect();
     pin_all(workspace, thread, wanted.into_iter().chain(gone));
+    forget_deleted(workspace, thread);
     Refreshed { guidance, diagnostics }
 }
 
@@ -112,17 +117,15 @@ pub(crate) fn follow(
     thread: &mut Thread,
     paths: &[String],
 ) -> Vec<Diagnostic> {
-    let (view, touched) = (thread.view(), Touched::new(paths));
+    let (view, touched) = (thread.view(), Touched::new(&workspace.folder.path, paths));
     let nested = scan_folders(workspace, touched.folders.keys().copied());
     let mut diagnostics: Vec<_> = nested.iter().flat_map(|(_, scan)| problems(scan)).collect();
-    let is_held =
-        |it: &Document| view.pin(&it.key).is_some_and(|pin| !is_withdrawn(pin, &workspace.wording));
+    let holds = |key: &str| view.pin(key).is_some_and(is_held);
     let scans = [opening].into_iter().chain(nested.iter().map(|(_, scan)| scan));
-    let mut missing = select(scans, &touched, is_held);
-    missing.retain(|rule| enters(rule) && !is_held(rule.document));
+    let mut missing = select(scans, &touched, |it| holds(&it.key));
+    missing.retain(|rule| enters(rule) && !holds(&rule.document.key));
     // Once even the names have no room, the budget is not counted again at every result.
-    let is_full = view.pin(OVERFLOW).is_some_and(|pin| !is_withdrawn(pin, &workspace.wording));
-    if missing.is_empty() || is_full {
+    if missing.is_empty() || holds(OVERFLOW) {
         return diagnostics;
     }
     let mut allowance = Allowance::left_by(workspace, view);
@@ -141,7 +144,7 @@ fn refresh_skills(
     held: &[Pin],
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Vec<Pin> {
-    let has_tool = view.preamble().tools.iter().any(|tool| &*tool.name == SkillTool::NAME);
+    let has_tool = view.preamble().tools.iter().any(|tool| &*tool.name == skill::TOOL_NAME);
     let has_list = has_tool || view.pin(SKILLS).is_some();
     if !has_list && !held.iter().any(|pin| pin.kind == PinKind::Skill) {
         return Vec::new();
@@ -150,7 +153,8 @@ fn refresh_skills(
     diagnostics.extend(skills.diagnostics);
     let list = standing::skills(workspace, &skills.items, diagnostics).filter(|_| has_list);
     let loaded = skills.items.iter().filter(|skill| view.pin(&skill.key()).is_some());
-    list.into_iter().chain(loaded.map(|skill| workspace.load(skill))).collect()
+    let loaded = loaded.map(|skill| workspace.load_reporting(skill, diagnostics));
+    list.into_iter().chain(loaded).collect()
 }
 
 fn pin_all(workspace: &Workspace, thread: &mut Thread, pins: impl IntoIterator<Item = Pin>) {
@@ -201,9 +205,11 @@ fn is_ours(pin: &Pin) -> bool {
 }
 
 fn withdrawal(pin: &Pin, wording: &WorkspaceWording) -> Pin {
-    Pin::new(pin.kind, pin.key.clone(), fill(&wording.withdrawn, &[("key", &pin.key)]))
+    let note = fill(&wording.withdrawn, &[("key", &pin.key)]);
+    Pin::new(pin.kind, pin.key.clone(), note).with_state(PinState::Withdrawn)
 }
 
-fn is_withdrawn(pin: &Pin, wording: &WorkspaceWording) -> bool {
-    pin.text == withdrawal(pin, wording).text
+/// Whether the guidance of this pin still applies, whether or not there was room for it.
+fn is_held(pin: &Pin) -> bool {
+    pin.state != PinState::Withdrawn
 }

@@ -1,31 +1,29 @@
 //! Files of the project or of the user. All guidance is read here, so trust is checked once.
 
 use std::{
-    collections::{HashSet, VecDeque},
     fmt,
     io::{self, Read as _},
     path::PathBuf,
     sync::Arc,
 };
 
+use ctxkit_core::decode;
+
 use crate::{Diagnostic, FileKind, Files, Metadata, files, path};
 
 /// How much of a guidance file is read.
-const MAX_BYTES: u64 = 512 * 1024;
-/// How deep, and through how many entries, a folder of guidance is searched.
-const MAX_DEPTH: usize = 6;
-const MAX_ENTRIES: usize = 20_000;
+const MAX_BYTES: usize = 512 * 1024;
 
 /// Whose files these are.
 #[derive(Debug)]
 pub(crate) enum Owner {
     Project {
         is_trusted: bool,
+        /// The workspace's folder, at which paths start when they are shown.
+        base: String,
     },
     /// The user's own files may link to anywhere, so their root may lie above `home`.
-    User {
-        home: String,
-    },
+    User { home: String },
 }
 
 /// A path among someone's files. It displays as the user would write it.
@@ -71,6 +69,11 @@ impl Place {
             (None, _) => (&self.path, written),
         };
         Some(self.at(path::relative(self.files.root(), base, written)?))
+    }
+
+    /// This place, or if nothing is here, one whose name differs only in the kind of its spaces.
+    pub(crate) fn as_spelled(&self) -> Self {
+        self.at(files::as_spelled(&*self.files, &self.path))
     }
 
     /// The places in this folder for the `paths` of a setting: those with `~/` if it is the user's
@@ -126,81 +129,24 @@ impl Place {
 
     /// Reads a regular file as guidance. What is only odd about it goes to `warnings`.
     pub(crate) fn read(&self, warnings: &mut Vec<Diagnostic>) -> Result<Text, Diagnostic> {
-        if matches!(*self.owner, Owner::Project { is_trusted: false }) {
+        if matches!(*self.owner, Owner::Project { is_trusted: false, .. }) {
             return Err(self.problem("not opened: the folder is not trusted"));
         }
         let mut bytes = Vec::new();
         (self.files.open(&self.path))
-            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
             .map_err(|error| self.problem(error))?;
-        let (text, _, is_lossy) = encoding_rs::UTF_8.decode(&bytes);
-        if text.contains('\0') {
-            return Err(self.problem("a binary file, not text"));
-        }
-        let is_cut = bytes.len() as u64 > MAX_BYTES;
+        let is_cut = bytes.len() > MAX_BYTES;
+        let mut decoded = decode(&bytes[..bytes.len().min(MAX_BYTES)]);
         if is_cut {
+            // The cut may fall inside a character, which has at most four bytes.
+            decoded =
+                (1..4).fold(decoded, |it, back| it.or_else(|_| decode(&bytes[..MAX_BYTES - back])));
             let message = format!("only its first {} KiB are read", MAX_BYTES / 1024);
             warnings.push(self.problem(message));
-        } else if is_lossy {
-            let line = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER));
-            let problem = self.problem("not valid UTF-8: the bad bytes were replaced");
-            warnings.push(problem.at(line.map(|index| index + 1)));
         }
+        let text = decoded.map_err(|cause| self.problem(format_args!("skipped: {cause}")))?;
         Ok(Text { text: text.replace("\r\n", "\n").replace('\r', "\n"), is_cut })
-    }
-
-    /// The files in and below this folder, if there is one, by name and through links.
-    ///
-    /// A folder that holds a file named `marker`, in any letter case, gives that file alone.
-    pub(crate) fn search(&self, marker: Option<&str>, problems: &mut Vec<Diagnostic>) -> Vec<Self> {
-        let (mut found, mut seen, mut left) = (Vec::new(), HashSet::new(), MAX_ENTRIES);
-        let mut queue = VecDeque::from([(self.clone(), 0)]);
-        while let Some((place, depth)) = queue.pop_front() {
-            let real_path = match place.probe() {
-                Ok(Some(Metadata { kind: FileKind::Folder, real_path, .. })) => real_path,
-                Ok(Some(_)) if depth > 0 => {
-                    found.push(place);
-                    continue;
-                }
-                other => {
-                    problems.extend(other.err());
-                    continue;
-                }
-            };
-            if depth > MAX_DEPTH {
-                problems.push(place.problem(format!("not searched: over {MAX_DEPTH} levels deep")));
-                continue;
-            }
-            if !seen.insert(real_path) {
-                continue;
-            }
-            let mut entries = place.entries(left + 1).unwrap_or_else(|error| {
-                problems.push(place.problem(error));
-                Vec::new()
-            });
-            let Some(rest) = left.checked_sub(entries.len()) else {
-                let message = format!("the search stopped here, at {MAX_ENTRIES} entries");
-                problems.push(place.problem(message));
-                break;
-            };
-            left = rest;
-            let is_marker = |name: &str| marker.is_some_and(|it| it.eq_ignore_ascii_case(name));
-            if let Some(index) = entries.iter().position(|(name, _)| is_marker(name)) {
-                found.push(place.join(&entries.swap_remove(index).0));
-                continue;
-            }
-            for (name, kind) in entries {
-                match kind {
-                    _ if [".git", "node_modules"].contains(&&*name) => {}
-                    FileKind::Folder | FileKind::Link => {
-                        queue.push_back((place.join(&name), depth + 1));
-                    }
-                    _ => found.push(place.join(&name)),
-                }
-            }
-        }
-        found.sort_by(|a, b| a.path.cmp(&b.path));
-        found
     }
 
     /// At most `limit` of this folder's entries, by name.
@@ -213,8 +159,10 @@ impl Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Owner::User { home } = &*self.owner else {
-            return f.write_str(if self.path.is_empty() { "." } else { &self.path });
+        let home = match &*self.owner {
+            Owner::User { home } => home,
+            Owner::Project { base, .. } if *base == self.path => return f.write_str("."),
+            Owner::Project { base, .. } => return f.write_str(&path::from(base, &self.path)),
         };
         match (path::below(home, &self.path), self.on_disk()) {
             (None, Some(full)) => full.display().fmt(f),

@@ -53,6 +53,8 @@ pub(crate) struct Scan {
     routes: Vec<Route>,
     /// The files that cannot be loaded, and why.
     pub(crate) skipped: Vec<Diagnostic>,
+    /// The files that give no guidance since their folder is ignored, which is nobody's mistake.
+    pub(crate) ignored: Vec<Diagnostic>,
     pub(crate) warnings: Vec<Diagnostic>,
 }
 

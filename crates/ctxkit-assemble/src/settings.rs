@@ -34,7 +34,15 @@ impl Default for WorkspaceSettings {
     fn default() -> Self {
         let list = |paths: &[&str]| paths.iter().map(|&path| path.to_owned()).collect();
         Self {
-            rule_names: list(&["AGENTS.md", "AGENT.md", "CLAUDE.md", ".claude/CLAUDE.md"]),
+            rule_names: list(&[
+                "AGENTS.override.md",
+                "AGENTS.md",
+                "AGENT.md",
+                "CLAUDE.md",
+                ".claude/CLAUDE.md",
+                "GEMINI.md",
+                ".cursorrules",
+            ]),
             rule_files: list(&[
                 "~/.astracode/rules.md",
                 "~/.agents/AGENTS.md",

@@ -9,10 +9,11 @@ use std::{
 use ctxkit_core::{Pin, PinKind, quote};
 pub use mcp::{McpConfig, McpTransport};
 use serde::Serialize;
-pub(crate) use tool::SkillTool;
+pub(crate) use tool::{TOOL_NAME, tool};
 
 use crate::{
-    Diagnostic, Found, Workspace, budget, front_matter::Markdown, path, place::Place, wording::fill,
+    Diagnostic, Found, Workspace, budget, front_matter::Markdown, path, place::Place, search,
+    wording::fill,
 };
 
 /// What the key of every skill's pin starts with. The name follows.
@@ -30,7 +31,7 @@ pub struct Skill {
     pub name: String,
     /// When to use it.
     pub description: Option<String>,
-    /// Its `SKILL.md`: from the root if it is the project's, and from `~` if it is the user's.
+    /// Its `SKILL.md`: from the workspace's folder if it is the project's, and from `~` if it is the user's.
     pub path: String,
     /// Whether the model may load it. `disable-model-invocation` leaves that to the host.
     pub is_offered: bool,
@@ -152,6 +153,10 @@ impl Workspace {
 
     /// The pin that holds a skill's instructions. Pin it to load the skill at the user's command.
     pub fn load(&self, skill: &Skill) -> Pin {
+        self.load_reporting(skill, &mut Vec::new())
+    }
+
+    pub(crate) fn load_reporting(&self, skill: &Skill, problems: &mut Vec<Diagnostic>) -> Pin {
         let Body { text, offset, is_cut } = &skill.body;
         let shown = budget::head(text, self.settings.skill_budget);
         let folder = skill.file.parent().to_string();
@@ -161,6 +166,8 @@ impl Workspace {
             let (path, line) = (path::name(&skill.path), offset + budget::next_line(shown));
             let note = fill(&self.wording.guidance_cut, &[("path", &path), ("line", &line)]);
             pinned.extend(["\n", &note]);
+            let cause = format!("cut here: a skill may take {} tokens", self.settings.skill_budget);
+            problems.push(skill.file.problem(cause).at(line));
         }
         Pin::new(PinKind::Skill, skill.key(), pinned)
     }
@@ -170,11 +177,10 @@ impl Workspace {
         for setting in self.settings.skill_folders.chunks(1) {
             for base in self.working_folders().chain(self.home.clone()) {
                 for folder in base.each_of(setting) {
-                    files.extend(folder.search(Some(FILE_NAME), problems));
+                    files.extend(search::marked(&folder, FILE_NAME, problems));
                 }
             }
         }
-        files.retain(|file| path::name(&file.path).eq_ignore_ascii_case(FILE_NAME));
         files
     }
 }

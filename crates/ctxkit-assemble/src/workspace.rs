@@ -5,22 +5,24 @@ use std::{
 };
 
 use ctxkit_core::{Limits, Pin, Tool, Touch, TouchKind};
-use ctxkit_thread::{EntryId, Thread, ThreadId};
+use ctxkit_thread::{Change, EntryId, PartId, Thread, ThreadId};
 
 use crate::{
     Diagnostic, DiskFiles, Draft, FileKind, Files, Memories, WorkspaceSettings, WorkspaceWording,
     compose::compose,
     diagnostic::distinct,
-    files, path, pins,
+    files, fuzzy, memories, path, pins,
     place::{Owner, Place},
-    remember::RememberTool,
+    repository,
     rules::Scan,
-    skill::SkillTool,
-    walk::{self, Walk},
+    skill,
+    walk::{Order, Walk},
 };
 
 /// How many entries a completion looks at.
 const MAX_COMPLETED: usize = 200_000;
+/// The tool of `ctxkit-compact` that reads what a thread holds outside its view.
+const RECALL: &str = "recall";
 
 /// Whether the user trusts a project's files to instruct the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -70,10 +72,17 @@ pub struct Said {
 ///
 /// It holds no state of any thread, so one workspace can serve many at once. Its methods read files
 /// and block while they do.
+///
+/// Every path that it takes or gives starts at its *folder*, the one that it was opened in. Guidance
+/// also comes from the folders above, up to the [root](Self::root) of the repository, and is then
+/// shown with a path such as `../AGENTS.md`.
 #[derive(Clone, Debug)]
 pub struct Workspace {
-    /// The project's root.
+    /// The repository's root, at which the paths of all the project's places start.
     pub(crate) root: Place,
+    pub(crate) folder: Place,
+    /// The folder's own files. No path or link leads from them to the rest of the repository.
+    files: Arc<dyn Files>,
     pub(crate) working: Place,
     pub(crate) home: Option<Place>,
     pub(crate) settings: Arc<WorkspaceSettings>,
@@ -84,36 +93,68 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// The folder `dir` on disk. Nothing in it is read yet, and nothing above it ever is.
+    /// The folder `dir` on disk. If it is inside a git repository, guidance and ignore files come
+    /// from that repository's root down, and `trust` covers all of it. To read nothing above
+    /// `dir`, give [`new`](Self::new) a [`DiskFiles`].
+    ///
+    /// This also removes any temporary file that a killed `write` left in the folder.
     ///
     /// # Errors
     ///
     /// If it is missing, unreadable or no folder.
     pub fn open(dir: impl AsRef<Path>, trust: Trust) -> Result<Self, OpenError> {
         let failed = |cause| OpenError { path: dir.as_ref().into(), cause };
-        Ok(Self::new(DiskFiles::new(&dir).map_err(failed)?, trust))
+        let folder = dir.as_ref().canonicalize().map_err(failed)?;
+        let files = DiskFiles::new(&folder).map_err(failed)?;
+        files.remove_leftovers();
+        let root = repository::root(&folder);
+        let base = path::from_native(folder.strip_prefix(root).unwrap_or(&folder));
+        let repository = DiskFiles::new(root).map_err(failed)?;
+        Ok(Self::inside(Arc::new(repository), base, Arc::new(files), trust))
     }
 
-    /// A workspace of any files.
+    /// A workspace of any files. Their root is both its folder and its root.
     pub fn new(files: impl Files + 'static, trust: Trust) -> Self {
-        let owner = Arc::new(Owner::Project { is_trusted: trust == Trust::Trusted });
-        let root = Place { files: Arc::new(files), owner, path: String::new() };
-        let (home, settings, wording, memories, scan) = Default::default();
-        Self { working: root.clone(), root, home, settings, wording, memories, scan }
+        let files: Arc<dyn Files> = Arc::new(files);
+        Self::inside(files.clone(), String::new(), files, trust)
     }
 
-    /// Works in a folder below the root. The guidance of the folders from there up to the root
-    /// opens every thread, and mentions start there.
+    /// A workspace of `files`, which are the folder `base` of `repository`.
+    fn inside(
+        repository: Arc<dyn Files>,
+        base: String,
+        files: Arc<dyn Files>,
+        trust: Trust,
+    ) -> Self {
+        let owner = Owner::Project { is_trusted: trust == Trust::Trusted, base: base.clone() };
+        let root = Place { files: repository, owner: Arc::new(owner), path: String::new() };
+        let folder = root.at(base);
+        let (home, settings, wording, memories, scan) = Default::default();
+        Self {
+            working: folder.clone(),
+            root,
+            folder,
+            files,
+            home,
+            settings,
+            wording,
+            memories,
+            scan,
+        }
+    }
+
+    /// Works in a subfolder. The guidance of the folders from there up to the root opens every
+    /// thread, and mentions start there. Other paths still start at the workspace's folder.
     ///
     /// # Errors
     ///
     /// If it is no folder of the workspace.
     pub fn with_working_folder(self, folder: impl AsRef<Path>) -> Result<Self, OpenError> {
         let failed = |cause| OpenError { path: folder.as_ref().into(), cause };
-        let place = self.root.resolve(&folder.as_ref().to_string_lossy());
-        let working = place.ok_or_else(files::outside).map_err(failed)?;
-        drop(self.files().list(&working.path).map_err(failed)?);
-        Ok(Self { working, scan: Arc::default(), ..self })
+        let inside = self.relative(&folder.as_ref().to_string_lossy());
+        let inside = inside.ok_or_else(files::outside).map_err(failed)?;
+        drop(self.files.list(&inside).map_err(failed)?);
+        Ok(Self { working: self.folder_at(&inside), scan: Arc::default(), ..self })
     }
 
     /// Also uses the user's own rules, skills and checks, from the home folder `dir`.
@@ -165,27 +206,28 @@ impl Workspace {
         Self { settings, ..self }
     }
 
-    /// The root, if it is on disk.
+    /// The highest folder that guidance comes from, if it is on disk: the root of the repository,
+    /// or else the workspace's own folder. That folder is the root of [`files`](Self::files).
     pub fn root(&self) -> Option<&Path> {
-        self.files().root()
+        self.root.files.root()
     }
 
-    /// The working folder's path from the root.
+    /// The working folder's path from the workspace's folder.
     pub fn working_folder(&self) -> &str {
-        &self.working.path
+        path::below(&self.folder.path, &self.working.path).unwrap_or_default()
     }
 
     /// Whether the project's guidance is used.
     pub fn trust(&self) -> Trust {
         match *self.root.owner {
-            Owner::Project { is_trusted: true } => Trust::Trusted,
+            Owner::Project { is_trusted: true, .. } => Trust::Trusted,
             _ => Trust::Untrusted,
         }
     }
 
-    /// The project's files.
+    /// The files in and below the workspace's folder.
     pub fn files(&self) -> &dyn Files {
-        &*self.root.files
+        &*self.files
     }
 
     /// The memories, if any were set.
@@ -193,17 +235,19 @@ impl Workspace {
         self.memories.as_ref()
     }
 
-    /// The path that [`Files`] takes for `path`, or `None` if that is outside the root.
+    /// The path that [`files`](Self::files) takes for `path`, or `None` if it is outside the folder.
     ///
-    /// `path` is absolute or starts at the root, and may have `.`, `..` and backslashes.
+    /// `path` is absolute or starts at the folder, and may have `.`, `..` and backslashes.
     pub fn relative(&self, path: &str) -> Option<String> {
-        path::relative(self.root(), "", path)
+        path::relative(self.files.root(), "", path)
     }
 
-    /// The paths below `folder`, level by level, but for `.git` and what `.gitignore` and `.ignore`
-    /// files exclude. Links are listed and not followed. A folder is read only when it is reached.
+    /// The paths below `folder`, level by level, but for `.git` and what git's ignore files and
+    /// `.ignore` exclude. Links are listed and not followed. A folder is read only when it is reached.
     pub fn walk(&self, folder: &str) -> impl Iterator<Item = (String, FileKind)> + Send + use<> {
-        self.root.resolve(folder).into_iter().flat_map(|folder| Walk::new(&folder, usize::MAX))
+        let inside = self.relative(folder).filter(|path| self.files.metadata(path).is_ok());
+        let walk = inside.map(|path| Walk::new(&self.folder_at(&path), Order::Levels));
+        walk.into_iter().flatten().flatten().map(|entry| (entry.place.to_string(), entry.kind))
     }
 
     /// The paths that match `query` best, for an `@` menu. They start at the working folder, and a
@@ -211,9 +255,10 @@ impl Workspace {
     pub fn complete(&self, query: &str, limit: usize) -> Vec<String> {
         let query = query.trim_start_matches(['@', '"']).replace('\\', "/");
         let most = if query.is_empty() { limit } else { MAX_COMPLETED };
-        let paths = Walk::new(&self.working, MAX_COMPLETED).take(most).map(walk::shown);
-        let paths = paths.filter_map(|it| Some(path::below(&self.working.path, &it)?.to_owned()));
-        walk::best_matches(query.trim_start_matches("./"), paths, limit)
+        let walk = Walk::new(&self.working, Order::Levels).max_per_folder(MAX_COMPLETED);
+        let entries = walk.flatten().take(most);
+        let paths = entries.map(|it| it.marked(path::from(&self.working.path, &it.place.path)));
+        fuzzy::best_matches(query.trim_start_matches("./"), paths, limit)
     }
 
     /// What opens a new thread: the note on layers, the user's and the project's rules, the list of
@@ -227,7 +272,8 @@ impl Workspace {
     /// again, and pins after the message whatever is new, changed or gone.
     pub fn say(&self, thread: &mut Thread, draft: impl Into<Draft>) -> Said {
         let scan = self.rescan();
-        let mut composed = compose(self, &scan, draft.into(), thread.view().limits());
+        let limits = thread.view().limits();
+        let mut composed = compose(self, &scan, draft.into(), limits, |text| keep(thread, text));
         let entry = thread.say_about(composed.message, composed.touched);
         let touched = self.paths(thread.view().touched());
         composed.diagnostics.extend(pins::refresh(self, &scan, thread, &touched).diagnostics);
@@ -252,14 +298,22 @@ impl Workspace {
         distinct(pins::follow(self, &scan, thread, &paths))
     }
 
+    /// Takes the text of deleted memories out of the thread's next request. [`say`](Self::say)
+    /// does this too, so call it only when a stored thread goes on without a new message.
+    ///
+    /// If there was any, the start of the request changes and the provider's cache is lost.
+    pub fn forget_deleted_memories(&self, thread: &mut Thread) {
+        pins::forget_deleted(self, thread);
+    }
+
     /// The tools to offer: `skill` if there is a skill, and `remember` if there are memories.
     pub fn tools(&self) -> Vec<Arc<dyn Tool>> {
         let mut tools: Vec<Arc<dyn Tool>> = Vec::new();
         if self.skills().items.iter().any(|skill| skill.is_offered) {
-            tools.push(Arc::new(SkillTool::new(self.clone())));
+            tools.push(Arc::new(skill::tool(self)));
         }
-        if self.memories.is_some() {
-            tools.push(Arc::new(RememberTool::new(&self.wording)));
+        if let Some(memories) = &self.memories {
+            tools.push(Arc::new(memories::tool(memories, &self.wording)));
         }
         tools
     }
@@ -276,8 +330,26 @@ impl Workspace {
         std::iter::successors(Some(self.working.clone()), above)
     }
 
+    /// The place of a path that [`files`](Self::files) takes.
+    pub(crate) fn folder_at(&self, path: &str) -> Place {
+        if path.is_empty() { self.folder.clone() } else { self.folder.join(path) }
+    }
+
+    /// Where a path leads that is absolute or starts at the folder, unless it leaves the root.
+    pub(crate) fn locate(&self, path: &str) -> Option<Place> {
+        Some(self.root.at(path::relative(self.root(), &self.folder.path, path)?))
+    }
+
     /// The paths from the root of those `touches` that are inside it.
     pub(crate) fn paths<'a>(&self, touches: impl IntoIterator<Item = &'a Touch>) -> Vec<String> {
-        touches.into_iter().filter_map(|touch| self.relative(&touch.path)).collect()
+        touches.into_iter().filter_map(|touch| Some(self.locate(&touch.path)?.path)).collect()
     }
+}
+
+/// Logs `text` outside the thread's view, if the model has a tool to read it there.
+fn keep(thread: &mut Thread, text: &str) -> Option<PartId> {
+    thread.view().preamble().tools.iter().find(|tool| &*tool.name == RECALL)?;
+    let id = thread.note(text);
+    thread.change([Change::Drop(id)]).ok()?;
+    Some(id.part(0))
 }

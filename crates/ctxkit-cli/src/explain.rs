@@ -8,10 +8,10 @@ use crate::{data::Data, inert, output};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The project's folder
+    /// The folder to start in
     #[arg(default_value = ".")]
     dir: PathBuf,
-    /// Read the project's rules, skills and checks
+    /// Read the project's rules, skills and checks, from its repository's root down
     #[arg(long)]
     trust: bool,
     /// As if the model had read this file, whose path starts at DIR; repeat it for several
@@ -35,7 +35,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     let reads: Vec<_> = args.reads.iter().map(String::as_str).collect();
     let explanation = workspace.explain(&reads, args.message.as_deref());
     if !args.trust {
-        output::note("the project's own guidance is not read without --trust");
+        let root = workspace.root().unwrap_or(&args.dir).display();
+        output::note(format_args!("the guidance in {root} is not read without --trust"));
     }
     Ok(match (args.json, args.text) {
         (true, _) => output::json(&explanation),

@@ -1,4 +1,4 @@
-//! `ctxkit memories`: what is remembered for a folder.
+//! `ctxkit memories`: what is remembered for a project.
 
 use std::{io, path::PathBuf};
 
@@ -10,7 +10,7 @@ use crate::{data::Data, inert, output};
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
-    /// The folder whose memories these are
+    /// A folder of the project whose memories these are
     #[arg(long, default_value = ".", global = true)]
     dir: PathBuf,
     /// Print JSON
@@ -42,20 +42,13 @@ enum Command {
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     let memories = args.data.memories(&args.dir)?;
-    let all = || memories.list().map_err(advise);
     let (deed, memory) = match args.command.as_ref().unwrap_or(&Command::List) {
-        Command::List => return Ok(list(&all()?, args.json)?),
+        Command::List => return Ok(list(&memories.list().map_err(advise)?, args.json)?),
         Command::Search { words } => {
-            let (mut found, query) = (all()?, words.join(" ").to_lowercase());
-            found.retain(|memory| {
-                let text = memory.text.to_lowercase();
-                query.split_whitespace().all(|word| text.contains(word))
-            });
+            let found = memories.search(&words.join(" ")).map_err(advise)?;
             return Ok(list(&found, args.json)?);
         }
-        &Command::Show { id } => {
-            (None, all()?.into_iter().find(|it| it.id == id).ok_or(MemoryError::NotFound(id)))
-        }
+        &Command::Show { id } => (None, memories.get(id)),
         Command::Add { text } => (Some("saved"), memories.save(&text.join(" "))),
         &Command::Delete { id } => (Some("deleted"), memories.delete(id)),
     };
@@ -72,11 +65,14 @@ fn list(memories: &[Memory], as_json: bool) -> io::Result<()> {
         return output::json(&memories);
     }
     if memories.is_empty() {
-        output::note("no memories were found for this folder");
+        output::note("no memories were found for this project");
     }
-    (memories.iter()).try_for_each(|it| {
-        output::line(format_args!("{:>3}  {}", it.id, inert::brief(&it.text, 100)))
-    })
+    for Memory { id, text, saved, folder, .. } in memories {
+        let day = saved.as_deref().unwrap_or("undated");
+        let place = folder.as_ref().map(|it| format!("(in {it}) ")).unwrap_or_default();
+        output::line(format_args!("{id:>3}  {day:<10}  {}", inert::brief(&(place + text), 100)))?;
+    }
+    Ok(())
 }
 
 fn advise(error: MemoryError) -> anyhow::Error {

@@ -1,28 +1,33 @@
 mod background;
 mod change;
+mod edit;
 mod error;
 mod find;
 mod grep;
+mod job;
 mod page;
 mod read;
-mod root;
+mod seen;
 mod walk;
+mod write;
 
 use std::{io, path::Path, sync::Arc};
 
-use ctxkit_core::{Access, Cancel, Tool, ToolOutput};
+use ctxkit_assemble::{Trust, Workspace};
+use ctxkit_core::{Access, Tool, ToolContext, ToolOutput};
 use error::FileError;
-use root::Root;
+use job::Job;
 use schemars::JsonSchema;
+use seen::{Reported, Seen};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use crate::{FnTool, ToolWording};
 
 /// The file tools for one folder: `read`, `list`, `glob`, `grep`, `write` and `edit`.
 ///
-/// No path leads them out of the folder, through `..` or through a link. They work on a pool of
-/// threads, so they need no async runtime and block none.
+/// No path leads them out of the folder, through `..` or through a link. Searches obey the ignore
+/// files of the whole repository around it. The tools work on a pool of threads, so they need no
+/// async runtime and block none.
 ///
 /// ```
 /// let tools = ctxkit_tools::FileTools::open(".")?.read_only();
@@ -32,15 +37,9 @@ use crate::{FnTool, ToolWording};
 /// ```
 #[derive(Clone, Debug)]
 pub struct FileTools {
-    root: Arc<Root>,
+    workspace: Workspace,
+    reported: Arc<Reported>,
     wording: Arc<ToolWording>,
-}
-
-/// What one call works with.
-struct Job<'a> {
-    root: &'a Root,
-    wording: &'a ToolWording,
-    cancel: &'a Cancel,
 }
 
 impl FileTools {
@@ -50,11 +49,16 @@ impl FileTools {
     ///
     /// If `root` is not a folder that can be opened. The error names it.
     pub fn open(root: impl AsRef<Path>) -> io::Result<Self> {
-        let root = root.as_ref();
-        let named = |error: io::Error| {
-            io::Error::new(error.kind(), format!("cannot open {}: {error}", root.display()))
-        };
-        Ok(Self { root: Arc::new(Root::open(root).map_err(named)?), wording: Arc::default() })
+        // The tools read no guidance, so they need no trust.
+        match Workspace::open(root, Trust::Untrusted) {
+            Ok(workspace) => Ok(Self::new(&workspace)),
+            Err(error) => Err(io::Error::new(error.cause.kind(), error)),
+        }
+    }
+
+    /// The tools for the files of `workspace`, whether those are on disk, in memory or your own.
+    pub fn new(workspace: &Workspace) -> Self {
+        Self { workspace: workspace.clone(), reported: Arc::default(), wording: Arc::default() }
     }
 
     /// Replaces what the model reads.
@@ -67,8 +71,8 @@ impl FileTools {
     /// All six tools.
     pub fn tools(&self) -> Vec<Arc<dyn Tool>> {
         let mut tools = self.read_only();
-        tools.push(self.tool("write", &self.wording.write, Access::Write, change::write));
-        tools.push(self.tool("edit", &self.wording.edit, Access::Write, change::edit));
+        tools.push(self.tool("write", &self.wording.write, Access::Write, write::write));
+        tools.push(self.tool("edit", &self.wording.edit, Access::Write, edit::edit));
         tools
     }
 
@@ -90,22 +94,19 @@ impl FileTools {
         work: fn(&Job<'_>, A) -> Result<ToolOutput, FileError>,
     ) -> Arc<dyn Tool> {
         let files = self.clone();
-        let tool = FnTool::new(name, description, move |arguments, context| {
-            let Self { root, wording } = files.clone();
-            background::run(context.cancel, move |cancel| {
-                work(&Job { root: &root, wording: &wording, cancel }, arguments)
+        let tool = FnTool::new(name, description, move |arguments, context: ToolContext| {
+            let Self { workspace, reported, wording } = files.clone();
+            background::run(context.cancel.clone(), move |cancel| {
+                let seen = Seen::new(&context, &reported);
+                work(&Job { workspace: &workspace, seen, wording: &wording, cancel }, arguments)
             })
         });
         let tool = tool.with_access(access).with_wording(&*self.wording);
         if access == Access::Read {
             return Arc::new(tool);
         }
-        let root = self.root.clone();
-        let tool = tool.needing_approver().with_target(move |target| {
-            let arguments: Value = serde_json::from_str(&target.arguments).unwrap_or_default();
-            let place = arguments["path"].as_str().and_then(|path| root.resolve(path).ok());
-            target.changes.extend(place.map(|place| place.to_string().into()));
-        });
+        let workspace = self.workspace.clone();
+        let tool = tool.needing_approver().with_target(move |it| change::announce(&workspace, it));
         // A change that was made must be reported, even if it is no longer wanted.
         Arc::new(tool.uninterrupted())
     }

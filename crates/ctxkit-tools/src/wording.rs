@@ -82,6 +82,9 @@ wording! {
     more_lines: "[The file goes on: call again with start_line={line}.]",
     /// Ends a line of `{bytes}` that was cut at `{column}`.
     long_line: " [This line has {bytes} bytes: read on with column={column}.]",
+    /// Ends lines of a file, of which `{line}` is the first that is not UTF-8.
+    not_utf8: "[Line {line} is not valid UTF-8, and \u{fffd} stands for the bytes that cannot be \
+        shown. `edit` keeps them, and `write` does not replace this file.]",
     /// Stands for a file with nothing in it.
     empty_file: "[The file is empty.]",
     /// Stands for the file `{path}`, of `{bytes}`, which is neither text nor an image.

@@ -38,6 +38,7 @@ pub struct Conversation {
     labels: Vec<String>,
     pub(crate) notices: Notices,
     proposals: Vec<String>,
+    to_forget: Vec<u64>,
 }
 
 impl Conversation {
@@ -248,6 +249,7 @@ impl Conversation {
             labels: Vec::new(),
             notices: Notices::default(),
             proposals: Vec::new(),
+            to_forget: Vec::new(),
         })
     }
 }

@@ -54,20 +54,27 @@ impl<'a, 'e> Expansion<'a, 'e> {
     }
 
     fn expand(&mut self, mention: &Mention) {
-        let word = mention.bare();
-        let material = match &*word.to_ascii_lowercase() {
-            "workspace" => Material::Path { path: String::new(), lines: None },
-            "problems" => Material::Problems(self.editor.problems.clone()),
-            "terminal" => match &self.editor.terminal {
-                Some(terminal) => Material::Terminal(terminal.clone()),
-                None => return self.report("@terminal", "there is no terminal output to attach"),
-            },
-            _ => match mention.readings().find_map(|reading| self.find_path(reading)) {
-                Some(material) => material,
-                None => return self.expand_other(word),
-            },
-        };
-        self.materials.push(material);
+        for reading in mention.readings() {
+            let material = match &*reading.to_ascii_lowercase() {
+                "workspace" => Material::Path { path: String::new(), lines: None },
+                "problems" if *self.editor == Editor::default() => {
+                    return self.report("@problems", "there is no editor to report problems");
+                }
+                "problems" => Material::Problems(self.editor.problems.clone()),
+                "terminal" => match &self.editor.terminal {
+                    Some(terminal) => Material::Terminal(terminal.clone()),
+                    None => {
+                        return self.report("@terminal", "there is no terminal output to attach");
+                    }
+                },
+                _ => match self.find_path(reading) {
+                    Some(material) => material,
+                    None => continue,
+                },
+            };
+            return self.materials.push(material);
+        }
+        self.expand_other(mention.bare());
     }
 
     /// A word that names no file: a rule, a thread, a mistake, or nothing at all.
@@ -93,12 +100,14 @@ impl<'a, 'e> Expansion<'a, 'e> {
         }
     }
 
-    /// The file or folder that `reading` names, from the working folder or else from the root.
+    /// The file or folder that `reading` names, from the working folder, the workspace's folder or
+    /// the root.
     fn find_path(&self, reading: &str) -> Option<Material> {
         let find = |written: &str, lines: Option<RangeInclusive<usize>>| {
-            let bases = [&self.workspace.working, &self.workspace.root];
-            let mut places = bases.into_iter().filter_map(|base| base.resolve(written));
-            Some(Material::Path { path: places.find(|it| it.probe() != Ok(None))?.path, lines })
+            let Workspace { working, folder, root, .. } = self.workspace;
+            let places = [working, folder, root].into_iter().filter_map(|it| it.resolve(written));
+            let place = places.map(|it| it.as_spelled()).find(|it| it.probe() != Ok(None))?;
+            Some(Material::Path { path: path::from(&folder.path, &place.path), lines })
         };
         find(reading, None).or_else(|| {
             let (written, lines) = reading.rsplit_once(['#', ':'])?;

@@ -1,30 +1,20 @@
 //! An attachment that was read, and how the model is shown it.
 
-use std::{
-    collections::BTreeSet,
-    io::{self, BufReader, Read as _},
-    ops::RangeInclusive,
-    sync::Arc,
-};
+use std::{collections::BTreeSet, io, ops::RangeInclusive, sync::Arc};
 
-use ctxkit_core::{Content, Image, Tokens, quote};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use ctxkit_core::{Content, Image, Tokens, Touch, quote};
 
 use crate::{
     Diagnostic, FileKind, Metadata, Terminal, Workspace, WorkspaceWording,
     attachment::{Material, span},
     budget,
-    excerpt::Excerpt,
-    files,
+    excerpt::{self, Excerpt},
+    files::{self, Source},
     place::Place,
-    walk::{self, Walk},
+    walk::{Order, Walk},
     wording::fill,
 };
 
-/// The most that is 5 MB in base64, which is what providers take.
-const MAX_IMAGE_BYTES: u64 = 5 * 1024 * 1024 / 4 * 3;
-/// How much of a file's start decides whether it is text.
-const SNIFFED_BYTES: u64 = 8 * 1024;
 const MAX_TREE_ENTRIES: usize = 400;
 const MAX_FOLDER_ENTRIES: usize = 10_000;
 
@@ -36,11 +26,20 @@ pub(super) struct Piece {
     heading: String,
     body: Body,
     /// The files that it is from.
-    pub(super) touched: Vec<String>,
+    pub(super) touched: Vec<Touch>,
+}
+
+/// What the model reads of a piece.
+pub(super) struct Rendered {
+    pub(super) content: Vec<Content>,
+    /// Which part of it that is, in words for the user, unless it is all.
+    pub(super) cut: Option<&'static str>,
 }
 
 enum Body {
     Text(Excerpt, Whole),
+    /// Text that may be a log, so that its end matters as much as its start.
+    Ends(String),
     Image(Image),
     Note(String),
 }
@@ -63,20 +62,24 @@ impl Piece {
         };
         Ok(match material {
             Material::Path { path, lines } => {
-                let inside = workspace.relative(path).map(|path| workspace.root.at(path));
+                let inside = workspace.locate(path);
                 let place = inside.ok_or_else(|| Diagnostic::new(path, files::outside()))?;
                 Self::read(&place, lines.clone(), wording)?
             }
-            Material::Text { name, text: content } => text("file", content).with("name", name),
+            Material::Text { name, text } => {
+                Self::file("file", Body::Ends(text.replace("\r\n", "\n")), wording)
+                    .with("name", name)
+            }
             Material::Image { name, image } => {
-                Self::new("image", Body::Image(image.clone()), wording).with("name", name)
+                Self::file("image", Body::Image(image.clone()), wording).with("name", name)
             }
             Material::Selection(it) => {
                 let inside = workspace.relative(&it.path);
                 let piece = text("selection", &it.text)
                     .with("path", inside.as_ref().unwrap_or(&it.path))
                     .with("lines", span(&it.lines));
-                Self { touched: inside.into_iter().collect(), ..piece }
+                let touched = inside.into_iter().map(Touch::read).collect();
+                Self { mark: Some(wording.file.clone()), touched, ..piece }
             }
             Material::Terminal(it) => {
                 Self::output("terminal", it, wording).with("shell", &it.shell)
@@ -90,7 +93,8 @@ impl Piece {
                 let paths: BTreeSet<_> = problems.iter().map(|it| &it.path).collect();
                 // The problems of a whole project would bring in all of its rules.
                 let only = paths.first().filter(|_| paths.len() == 1);
-                let touched = only.and_then(|path| workspace.relative(path)).into_iter().collect();
+                let only = only.and_then(|path| workspace.relative(path));
+                let touched = only.into_iter().map(Touch::read).collect();
                 Self { touched, ..text("problems", &lines.join("\n")) }
             }
             Material::Quotation(quoted) => {
@@ -112,15 +116,16 @@ impl Piece {
             }
             _ => return Err(place.problem(files::not_regular())),
         };
+        let version = files::version_of(&*place.files, &place.path);
         let body = read_file(place, len, lines.clone(), wording).map_err(|it| place.problem(it))?;
-        let mut piece = Self::new("file", body, wording).with("path", place);
+        let mut piece = Self::file("file", body, wording).with("path", place);
         if let Some(lines) = lines {
             piece = match lines.end() {
                 &usize::MAX => piece.with("from_line", lines.start()),
                 _ => piece.with("lines", span(&lines)),
             };
         }
-        Ok(Self { touched: vec![place.path.clone()], ..piece })
+        Ok(Self { touched: vec![Touch::read(place.to_string()).with_version(version)], ..piece })
     }
 
     pub(super) fn note(note: String) -> Self {
@@ -136,6 +141,11 @@ impl Piece {
     fn new(kind: &str, body: Body, wording: &WorkspaceWording) -> Self {
         let (mark, attributes) = (Some(wording.material.clone()), vec![("kind", kind.to_owned())]);
         Self { mark, attributes, heading: String::new(), body, touched: Vec::new() }
+    }
+
+    /// The user may attach a file so that the model follows it, as with a plan.
+    fn file(kind: &str, body: Body, wording: &WorkspaceWording) -> Self {
+        Self { mark: Some(wording.file.clone()), ..Self::new(kind, body, wording) }
     }
 
     fn output(kind: &str, terminal: &Terminal, wording: &WorkspaceWording) -> Self {
@@ -165,19 +175,37 @@ impl Piece {
     pub(super) fn tokens(&self) -> Tokens {
         match &self.body {
             Body::Text(excerpt, _) => budget::count(&excerpt.text),
+            Body::Ends(text) => match excerpt::ends(text, Tokens::MAX) {
+                Some((start, end)) => budget::count(start) + budget::count(end),
+                None => budget::count(text),
+            },
             Body::Image(_) | Body::Note(_) => Tokens::ZERO,
         }
     }
 
-    pub(super) fn render(&self, room: Tokens, wording: &WorkspaceWording) -> Vec<Content> {
+    pub(super) fn render(&self, room: Tokens, wording: &WorkspaceWording) -> Rendered {
         let wrap = |body: &str| {
             let attributes: Vec<_> = self.attributes.iter().map(|(k, v)| (*k, &**v)).collect();
             let wrapped = quote("attachment", &attributes, &format!("{}{body}", self.heading));
             self.mark.as_ref().map_or(wrapped.clone(), |mark| format!("{mark}\n{wrapped}"))
         };
+        let text = |text: String, cut| Rendered { content: vec![text.into()], cut };
         let (excerpt, whole) = match &self.body {
-            Body::Note(note) => return vec![note.as_str().into()],
-            Body::Image(image) => return vec![wrap("").into(), image.clone().into()],
+            Body::Note(note) => return text(note.clone(), None),
+            Body::Image(image) => {
+                return Rendered {
+                    content: vec![wrap("").into(), image.clone().into()],
+                    cut: None,
+                };
+            }
+            Body::Ends(whole) => {
+                let Some((start, end)) = excerpt::ends(whole, room) else {
+                    return text(wrap(whole), None);
+                };
+                let bytes = whole.len() - start.len() - end.len();
+                let gap = fill(&wording.middle_cut, &[("bytes", &bytes)]);
+                return text(wrap(&[start, &gap, end].join("\n")), Some("its start and its end"));
+            }
             Body::Text(excerpt, whole) => (excerpt, *whole),
         };
         let shown = match whole {
@@ -185,7 +213,10 @@ impl Piece {
             _ => budget::head(&excerpt.text, room),
         };
         if !excerpt.is_cut && shown.len() == excerpt.text.len() {
-            return vec![wrap(shown).into()];
+            return text(
+                wrap(shown),
+                excerpt.has_long_line.then_some("the start of each long line"),
+            );
         }
         let note = match whole {
             Whole::File { bytes, first_line } => {
@@ -196,42 +227,34 @@ impl Piece {
             Whole::Output { bytes } => fill(&wording.output_cut, &[("bytes", &bytes)]),
             Whole::Listing => wording.listing_cut.to_string(),
         };
-        vec![format!("{}\n{note}", wrap(shown)).into()]
+        let part = if matches!(whole, Whole::Output { .. }) { "its end" } else { "its start" };
+        text(format!("{}\n{note}", wrap(shown)), Some(part))
     }
 }
 
 fn tree(folder: &Place) -> Body {
-    let mut walk = Walk::new(folder, MAX_FOLDER_ENTRIES).map(walk::shown);
+    let entries = Walk::new(folder, Order::Levels).max_per_folder(MAX_FOLDER_ENTRIES).flatten();
+    let mut walk = entries.map(|entry| entry.marked(entry.place.to_string()));
     let mut paths: Vec<_> = walk.by_ref().take(MAX_TREE_ENTRIES).collect();
     paths.sort();
-    Body::Text(Excerpt { text: paths.join("\n"), is_cut: walk.next().is_some() }, Whole::Listing)
+    let is_cut = walk.next().is_some();
+    Body::Text(Excerpt { text: paths.join("\n"), is_cut, has_long_line: false }, Whole::Listing)
 }
 
-/// Reads a regular file of `len` bytes. Its content decides what it is, not its name.
+/// Reads a regular file of `len` bytes.
 fn read_file(
     place: &Place,
     len: u64,
     lines: Option<RangeInclusive<usize>>,
     wording: &WorkspaceWording,
 ) -> io::Result<Body> {
-    let (mut file, mut start) = (place.files.open(&place.path)?, Vec::new());
-    file.by_ref().take(SNIFFED_BYTES).read_to_end(&mut start)?;
+    let source = Source::new(place.files.open(&place.path)?)?;
     let binary = || Body::Note(fill(&wording.binary, &[("path", place), ("bytes", &len)]));
-    if encoding_rs::UTF_8.decode(&start).0.contains('\0') {
-        if len > MAX_IMAGE_BYTES {
-            let cause =
-                format!("an image has at most {MAX_IMAGE_BYTES} bytes, and this one has {len}");
-            let is_image = Image::from_bytes(&start).dimensions().is_some();
-            return if is_image { Err(io::Error::other(cause)) } else { Ok(binary()) };
-        }
-        file.take(MAX_IMAGE_BYTES).read_to_end(&mut start)?;
-        let image = Image::from_bytes(&start);
-        return Ok(if image.dimensions().is_some() { Body::Image(image) } else { binary() });
+    if source.is_binary() {
+        return Ok(source.into_image(len)?.map_or_else(binary, Body::Image));
     }
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    let text = decoder.utf8_passthru(true).strip_bom(true).build(start.chain(file));
     let lines = lines.unwrap_or(1..=usize::MAX);
     let whole = Whole::File { bytes: len, first_line: *lines.start() };
-    let excerpt = Excerpt::read(BufReader::new(text), len, lines, wording)?;
+    let excerpt = Excerpt::read(source.into_text(), len, lines, wording)?;
     Ok(if excerpt.text.contains('\0') { binary() } else { Body::Text(excerpt, whole) })
 }

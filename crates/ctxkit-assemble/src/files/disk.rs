@@ -3,9 +3,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cap_std::fs::{Dir, FileType};
+use cap_std::fs::{Dir, FileType, Permissions};
 
-use super::{FileKind, Files, Listing, Metadata, not_regular};
+use super::{FileKind, Files, Listing, Metadata, not_regular, replace};
 use crate::path;
 
 /// A folder on disk. No path or link reaches outside it, even if the files change meanwhile.
@@ -24,6 +24,11 @@ impl DiskFiles {
     pub fn new(root: impl AsRef<Path>) -> io::Result<Self> {
         let root = root.as_ref().canonicalize()?;
         Ok(Self { dir: Dir::open_ambient_dir(&root, cap_std::ambient_authority())?, root })
+    }
+
+    /// Removes the temporary files that a killed write left here.
+    pub(crate) fn remove_leftovers(&self) {
+        replace::remove_leftovers(&self.dir);
     }
 
     /// Resolves the links in `path`. `Dir` would refuse an absolute link even if it stays inside,
@@ -70,13 +75,18 @@ impl Files for DiskFiles {
     }
 
     fn write(&self, path: &str, content: &[u8]) -> io::Result<()> {
-        match self.regular(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                self.dir.create_dir_all(path::parent(path))?;
-                self.dir.write(path, content)
-            }
-            real => self.dir.write(real?, content),
+        let (path, permissions) = match self.regular(path) {
+            Ok(real) => (path::from_native(&real), Some(self.dir.metadata(real)?.permissions())),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => (path.to_owned(), None),
+            Err(error) => return Err(error),
+        };
+        // A rename would replace it all the same, since it asks only for the folder's permission.
+        if permissions.as_ref().is_some_and(Permissions::readonly) {
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
         }
+        let (folder, name) = path.rsplit_once('/').unwrap_or(("", &path));
+        self.dir.create_dir_all(folder)?;
+        replace::replace(&self.dir, folder, name, content, permissions)
     }
 
     fn root(&self) -> Option<&Path> {

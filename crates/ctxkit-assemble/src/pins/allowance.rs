@@ -1,9 +1,9 @@
 //! The budget for rules. Compaction never removes a pin, so rules must be bounded as they enter.
 
-use ctxkit_core::{Pin, PinKind, Share, Tokens};
+use ctxkit_core::{Pin, PinKind, PinState, Share, Tokens};
 use ctxkit_thread::View;
 
-use super::{OVERFLOW, is_withdrawn, rule_path};
+use super::{OVERFLOW, rule_path};
 use crate::{Diagnostic, Workspace, budget, rules::Selected, wording::fill};
 
 /// How many rules that have no room are named one by one.
@@ -47,11 +47,11 @@ impl<'a> Allowance<'a> {
     /// What the rules in `view` leave.
     pub(super) fn left_by(workspace: &'a Workspace, view: &View) -> Self {
         let mut allowance = Self::new(workspace);
-        let is_held = |pin: &&Pin| !is_withdrawn(pin, &workspace.wording);
-        for pin in view.pins().filter(|pin| rule_path(pin).is_some()).filter(is_held) {
-            match allowance.is_stand_in(pin) {
-                true => allowance.left_out += 1,
-                false => allowance.left -= budget::count(&pin.text),
+        for pin in view.pins().filter(|pin| rule_path(pin).is_some()) {
+            match pin.state {
+                PinState::InForce => allowance.left -= budget::count(&pin.text),
+                PinState::LeftOut => allowance.left_out += 1,
+                _ => {}
             }
         }
         allowance
@@ -76,20 +76,13 @@ impl<'a> Allowance<'a> {
         if self.left_out > MAX_STAND_INS {
             return Entered::Unnamed;
         }
-        let text = self.stand_in(&document.place.to_string());
-        Entered::StandIn(Pin::new(PinKind::Rule, &*document.key, text))
+        let note = fill(&self.workspace.wording.rule_left_out, &[("path", &document.place)]);
+        let pin = Pin::new(PinKind::Rule, &*document.key, note);
+        Entered::StandIn(pin.with_state(PinState::LeftOut))
     }
 
     pub(super) fn overflow_note(&self) -> Option<Pin> {
         let text = self.workspace.wording.rules_left_out.clone();
         (self.left_out > MAX_STAND_INS).then(|| Pin::new(PinKind::Rule, OVERFLOW, text))
-    }
-
-    pub(super) fn is_stand_in(&self, pin: &Pin) -> bool {
-        rule_path(pin).is_some_and(|path| *pin.text == self.stand_in(path))
-    }
-
-    fn stand_in(&self, path: &str) -> String {
-        fill(&self.workspace.wording.rule_left_out, &[("path", &path)])
     }
 }

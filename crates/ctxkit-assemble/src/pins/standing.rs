@@ -1,13 +1,13 @@
-//! The pins that stand for no one file: notes, lists, memories and the environment.
+//! The pins that stand for no one file: notes, lists and the environment.
 
 use ctxkit_core::{Pin, PinKind, quote};
 
-use super::{ENVIRONMENT, LAYERS, MEMORIES, ON_REQUEST, SKILLS};
+use super::{ENVIRONMENT, LAYERS, ON_REQUEST, SKILLS};
 use crate::{
     Diagnostic, Skill, Workspace, budget, path,
     place::Place,
     rules::Selected,
-    walk::{self, Walk},
+    walk::{Order, Walk},
     wording::fill,
 };
 
@@ -15,17 +15,15 @@ use crate::{
 const MAX_READ: usize = 200;
 const MAX_LISTED: usize = 60;
 
-/// The memories could not be read.
-pub(super) struct Unreadable;
-
 pub(super) fn layers(workspace: &Workspace) -> Pin {
     Pin::new(PinKind::Rule, LAYERS, workspace.wording.layers.clone())
 }
 
 pub(super) fn rules_on_request(workspace: &Workspace, selected: &[Selected<'_>]) -> Option<Pin> {
     let offered = selected.iter().filter(|rule| rule.is_offered()).map(|rule| rule.document);
-    let entries: Vec<_> =
-        offered.filter_map(|it| Some((&*it.place.path, it.description.as_deref()?))).collect();
+    let described: Vec<_> =
+        offered.filter_map(|it| Some((it.place.to_string(), it.description.as_deref()?))).collect();
+    let entries: Vec<_> = described.iter().map(|(path, about)| (&**path, *about)).collect();
     let (text, _) = list(workspace, "rule_files", &workspace.wording.rules_on_request, &entries)?;
     Some(Pin::new(PinKind::Rule, ON_REQUEST, text))
 }
@@ -62,34 +60,6 @@ fn list(
     Some((text, left_out))
 }
 
-pub(super) fn memories(
-    workspace: &Workspace,
-    problems: &mut Vec<Diagnostic>,
-) -> Result<Option<Pin>, Unreadable> {
-    let Some(store) = workspace.memories() else { return Ok(None) };
-    let name = store.path().map_or("memories".into(), |path| path.to_string_lossy());
-    let memories = store.list().map_err(|error| {
-        problems.push(Diagnostic::new(&name, error));
-        Unreadable
-    })?;
-    if memories.is_empty() {
-        return Ok(None);
-    }
-    let (wording, budget) = (&workspace.wording, workspace.settings.memories_budget);
-    let lines: Vec<_> =
-        memories.iter().map(|memory| format!("- {}", memory.text.replace('\n', "\n  "))).collect();
-    // The newest may correct the others, so it is the last to go and never does.
-    let left_out = lines.len() - budget::lines_within(lines.iter().rev(), budget).max(1);
-    let shown = quote("memories", &[], &lines[left_out..].join("\n"));
-    let mut text = format!("{}\n{shown}", wording.memories);
-    if left_out > 0 {
-        text.extend(["\n", &fill(&wording.memories_left_out, &[("count", &left_out)])]);
-        let cause = format!("the {left_out} oldest are left out: the budget is {budget} tokens");
-        problems.push(Diagnostic::new(&name, cause));
-    }
-    Ok(Some(Pin::new(PinKind::Memory, MEMORIES, text)))
-}
-
 pub(super) fn environment(workspace: &Workspace) -> Pin {
     let (wording, working) = (&workspace.wording, &workspace.working);
     let name =
@@ -98,15 +68,19 @@ pub(super) fn environment(workspace: &Workspace) -> Pin {
     if workspace.root().is_some() {
         lines.push(fill(&wording.system, &[("name", &std::env::consts::OS)]));
     }
-    if !working.path.is_empty() {
-        lines.push(fill(&wording.root, &[("path", &name(&workspace.root))]));
+    if !workspace.folder.path.is_empty() {
+        lines.push(fill(&wording.repository, &[("path", &name(&workspace.root))]));
+    }
+    if working.path != workspace.folder.path {
+        lines.push(fill(&wording.root, &[("path", &name(&workspace.folder))]));
     }
     lines.push(fill(&wording.working_folder, &[("path", &name(working))]));
-    let entries = Walk::new(working, MAX_READ).first_level();
-    let is_cut = entries.len() > MAX_LISTED;
-    for (path, kind) in entries.take(MAX_LISTED) {
-        lines.push(walk::shown((budget::one_line(path::name(&path), 256), kind)));
+    let walk = Walk::new(working, Order::Levels).max_depth(1).max_per_folder(MAX_READ);
+    let mut entries = walk.flatten();
+    for entry in entries.by_ref().take(MAX_LISTED) {
+        lines.push(entry.marked(budget::one_line(path::name(&entry.place.path), 256)));
     }
+    let is_cut = entries.next().is_some();
     lines.extend(is_cut.then(|| wording.listing_cut.to_string()));
     Pin::new(PinKind::Environment, ENVIRONMENT, quote("environment", &[], &lines.join("\n")))
 }

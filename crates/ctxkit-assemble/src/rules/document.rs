@@ -3,7 +3,8 @@ use ctxkit_core::{Tokens, quote};
 use super::Route;
 use crate::{
     WorkspaceWording, budget,
-    front_matter::{FrontMatter, Markdown},
+    front_matter::{self, FrontMatter, Markdown},
+    globs,
     place::{Identity, Place, Text},
     wording::fill,
 };
@@ -46,6 +47,34 @@ pub(super) struct Written {
 impl Written {
     pub(super) fn new(front: &FrontMatter, key: &str) -> Self {
         Self { globs: front.list(key), line: front.line(key) }
+    }
+
+    /// The `globs` that stand under a mention on `line`. `after` is the text that follows it.
+    pub(super) fn under(after: &str, line: usize) -> Self {
+        let mut lines = after.lines();
+        // Of several mentions on one line, they belong to the last.
+        if lines.next().is_some_and(|rest| rest.contains('@')) {
+            return Self::default();
+        }
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        let is_blank = |line: &str| line.trim().is_empty();
+        let is_filler =
+            |line: &&str| is_blank(line) || indent(line) > 0 && line.trim().starts_with('#');
+        let skipped = lines.clone().take_while(is_filler).count();
+        let mut lines = lines.skip(skipped);
+        let is_key = |line: &&str| {
+            let key = line.split_once(':').map(|(key, _)| key.trim().to_ascii_lowercase());
+            matches!(key.as_deref(), Some("globs" | "glob"))
+        };
+        let Some(first) = lines.next().filter(is_key) else { return Self::default() };
+        let is_list = first.trim_end().ends_with([':', '[', ',']);
+        let goes_on = |line: &&str| {
+            let is_item = indent(line) == indent(first) && line.trim().starts_with(['-', ']']);
+            is_list && !line.contains(" @") && (indent(line) > indent(first) || is_item)
+        };
+        let items = lines.skip_while(|line| is_blank(line)).take_while(goes_on);
+        let block: Vec<_> = [first].into_iter().chain(items.take(globs::MAX_GLOBS + 1)).collect();
+        Self::new(&front_matter::parse_bare(&block.join("\n"), line + 1 + skipped), "globs")
     }
 }
 

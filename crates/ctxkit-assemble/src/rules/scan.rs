@@ -8,12 +8,14 @@ use std::{
 use super::{Document, Route, RuleDialect, Scan, Trigger, document::Written};
 use crate::{
     Diagnostic, FileKind, Workspace, WorkspaceSettings,
-    front_matter::{self, Markdown},
+    front_matter::Markdown,
     globs::{self, Anchor, Globs},
+    ignores,
     mention::{self, Mention},
     path,
     place::{Identity, Place},
-    walk::Walk,
+    search,
+    walk::{Entry, Order, Walk},
 };
 
 const MAX_FILES: usize = 5_000;
@@ -32,11 +34,19 @@ impl Scan {
         scanner.scan
     }
 
-    /// The rules of one other folder of the project.
+    /// The rules of one other folder of the project. An ignored folder has none: it holds other
+    /// people's code, such as installed packages, whose rules are not the project's.
     pub(crate) fn nested(workspace: &Workspace, folder: &Place) -> Self {
         let mut scanner = Scanner::new(&workspace.settings, Trigger::Below(folder.path.clone()));
         scanner.scan(folder);
-        scanner.scan
+        let Self { documents, skipped, warnings, .. } = &scanner.scan;
+        let is_empty = documents.is_empty() && skipped.is_empty() && warnings.is_empty();
+        if is_empty || !ignores::is_ignored(folder, &workspace.working) {
+            return scanner.scan;
+        }
+        let paths = scanner.scan.routes.iter().map(|route| &route.path);
+        let ignored = paths.map(|path| Diagnostic::new(path, "skipped: its folder is ignored"));
+        Self { ignored: ignored.collect(), ..Self::default() }
     }
 }
 
@@ -66,7 +76,7 @@ impl<'a> Scanner<'a> {
         }
         for rules in folder.each_of(&settings.rule_folders) {
             let kind = path::below(&folder.path, &rules.path).unwrap_or_default();
-            for place in rules.search(None, &mut self.scan.skipped) {
+            for place in search::files(&rules, &mut self.scan.skipped) {
                 match RuleDialect::of(kind, &place.path) {
                     _ if path::name(&place.path).starts_with('.') => {}
                     Ok(dialect) => drop(self.add(&place, dialect)),
@@ -233,7 +243,7 @@ impl<'a> Scanner<'a> {
                 self.scan.warnings.push(problem(&format!("is skipped: over {MAX_HOPS} hops away")));
                 continue;
             }
-            let inline = globs_under(&body[mention.end..], line);
+            let inline = Written::under(&body[mention.end..], line);
             let scoped = (!inline.globs.is_empty())
                 .then(|| self.compile(&inline, Anchor::Anywhere, &file, Some(&file.parent().path)));
             for target in targets {
@@ -283,13 +293,11 @@ impl<'a> Scanner<'a> {
         let (start, glob) = glob.split_at(fixed.map_or(0, |slash| slash + 1));
         let start = folder.resolve(start).ok_or_else(outside)?;
         let matcher = globs::matcher(glob)?;
-        let depth = if glob.contains("**") { usize::MAX } else { glob.matches('/').count() };
+        let depth = if glob.contains("**") { usize::MAX } else { glob.matches('/').count() + 1 };
+        let walk = Walk::new(&start, Order::Levels).max_depth(depth);
         let mut targets = Vec::new();
-        for (path, kind) in Walk::new(&start, MAX_GLOB_ENTRIES + 1) {
-            let rest = path::below(&start.path, &path).unwrap_or_default();
-            if rest.matches('/').count() > depth {
-                break;
-            }
+        for Entry { place, kind } in walk.max_per_folder(MAX_GLOB_ENTRIES + 1).flatten() {
+            let rest = path::below(&start.path, &place.path).unwrap_or_default();
             self.glob_entries += 1;
             if self.glob_entries > MAX_GLOB_ENTRIES {
                 let cause = format!("the search for {glob} stopped at {MAX_GLOB_ENTRIES} entries");
@@ -297,7 +305,7 @@ impl<'a> Scanner<'a> {
                 break;
             }
             if kind != FileKind::Folder && matcher.is_match(rest) {
-                targets.push(start.at(path));
+                targets.push(place);
             }
         }
         Ok(targets)
@@ -309,28 +317,4 @@ fn is_prose(file: &Place) -> bool {
     let name = path::name(&file.path).trim_start_matches('.');
     let endings = [".md", ".mdc", ".mdx", ".markdown", ".txt"];
     !name.contains('.') || endings.iter().any(|ending| path::has_suffix(name, ending))
-}
-
-/// The `globs` that are indented under a mention on `line`. `after` is the text that follows it.
-fn globs_under(after: &str, line: usize) -> Written {
-    let mut lines = after.lines();
-    // Of several mentions on one line, they belong to the last.
-    if lines.next().is_some_and(|rest| rest.contains('@')) {
-        return Written::default();
-    }
-    let is_comment = |line: &&str| line.starts_with([' ', '\t']) && line.trim().starts_with('#');
-    let skipped = lines.clone().take_while(is_comment).count();
-    let mut lines = lines.skip(skipped);
-    let is_key = |line: &&str| line.trim_start().to_ascii_lowercase().starts_with("globs:");
-    let Some(first) = lines.next().filter(is_key) else { return Written::default() };
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let is_list = first.trim_end().ends_with([':', '[', ',']);
-    let goes_on = |line: &&str| {
-        let is_item = indent(line) == indent(first) && line.trim().starts_with(['-', ']']);
-        is_list && !line.contains(" @") && (indent(line) > indent(first) || is_item)
-    };
-    let block: Vec<&str> = std::iter::once(first)
-        .chain(lines.take_while(goes_on).take(globs::MAX_GLOBS + 1))
-        .collect();
-    Written::new(&front_matter::parse_bare(&block.join("\n"), line + 1 + skipped), "globs")
 }

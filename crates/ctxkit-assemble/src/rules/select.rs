@@ -8,15 +8,17 @@ use crate::path;
 /// The files that were touched, and the folders above them.
 #[derive(Default)]
 pub(crate) struct Touched<'a> {
+    /// The workspace's folder, at which paths start when they are shown.
+    base: &'a str,
     paths: &'a [String],
     /// Each folder, with the first of the paths below it.
     pub(crate) folders: HashMap<&'a str, &'a str>,
 }
 
 impl<'a> Touched<'a> {
-    pub(crate) fn new(paths: &'a [String]) -> Self {
+    pub(crate) fn new(base: &'a str, paths: &'a [String]) -> Self {
         let folders = |path: &'a String| path::folders_above(path).map(move |it| (it, &**path));
-        Self { paths, folders: paths.iter().rev().flat_map(folders).collect() }
+        Self { base, paths, folders: paths.iter().rev().flat_map(folders).collect() }
     }
 }
 
@@ -27,6 +29,7 @@ pub(crate) struct Selected<'a> {
     /// The document that mentions it, if that is the route.
     from: Option<&'a Document>,
     state: State<'a>,
+    base: &'a str,
     /// Where it applies by each of the best routes. An empty scope is everywhere.
     scopes: BTreeSet<String>,
 }
@@ -64,14 +67,19 @@ impl Selected<'_> {
     }
 
     pub(crate) fn reason(&self) -> String {
+        let shown = |path| path::from(self.base, path);
         let own = match (&self.route.trigger, self.state) {
             (_, State::Kept) => "it entered earlier in the thread".to_owned(),
             (Trigger::Always, _) if self.from.is_some() => "it has no globs".into(),
             (Trigger::Always, _) if self.document.place.is_users() => "the user's own rules".into(),
             (Trigger::Always, _) => "it always applies".into(),
-            (Trigger::Below(folder), State::Open(Some(path))) => format!("{path} is in {folder}/"),
-            (Trigger::Below(folder), _) => format!("no file in {folder}/ was touched"),
-            (Trigger::Globs(_), State::Open(Some(path))) => format!("{path} matches its globs"),
+            (Trigger::Below(folder), State::Open(Some(path))) => {
+                format!("{} is in {}/", shown(path), shown(folder))
+            }
+            (Trigger::Below(folder), _) => format!("no file in {}/ was touched", shown(folder)),
+            (Trigger::Globs(_), State::Open(Some(path))) => {
+                format!("{} matches its globs", shown(path))
+            }
             (Trigger::Globs(_), _) => "no file that matches its globs was touched".into(),
             (Trigger::OnRequest, _) if self.is_offered() => {
                 "it has no globs, and is offered by its description".into()
@@ -128,7 +136,8 @@ fn select_in<'a, F: Fn(&Document) -> bool>(
         let (touch, scope) = match &route.trigger {
             Trigger::Always => (Some(None), inherited.to_owned()),
             Trigger::Below(folder) => {
-                (touched.folders.get(&**folder).map(|&path| Some(path)), format!("{folder}/"))
+                let touch = touched.folders.get(&**folder).map(|&path| Some(path));
+                (touch, format!("{}/", path::from(touched.base, folder)))
             }
             Trigger::Globs(globs) => {
                 let touch = touched.paths.iter().find(|path| globs.matches(path));
@@ -142,7 +151,7 @@ fn select_in<'a, F: Fn(&Document) -> bool>(
             None if can_keep && is_in_view(document) => State::Kept,
             None => State::Waiting,
         };
-        Selected { document, route, from, state, scopes: [scope].into() }
+        Selected { document, route, from, state, base: touched.base, scopes: [scope].into() }
     };
 
     let mut best: Vec<Option<Selected<'a>>> = scan.documents.iter().map(|_| None).collect();

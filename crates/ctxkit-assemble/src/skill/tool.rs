@@ -1,22 +1,30 @@
-use ctxkit_core::{
-    Access, BoxFuture, Content, Tool, ToolContext, ToolOutput, ToolSpec, Touch, quote,
-};
+use ctxkit_core::{Access, Content, FnTool, ToolOutput, Touch, quote};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::Skill;
-use crate::{Workspace, compose, path, walk, wording::fill};
+use crate::{
+    Workspace, compose, fuzzy, ignores::Ignores, path, place::Place, search, wording::fill,
+};
 
+pub(crate) const TOOL_NAME: &str = "skill";
 const MAX_LISTED_FILES: usize = 100;
 const MAX_SUGGESTIONS: usize = 20;
+/// How the names of files end that configure a skill or hold its keys, and are not for the model.
+const PRIVATE_ENDINGS: [&str; 4] = ["mcp.json", ".env", ".key", ".pem"];
 
-/// Loads a skill, or reads one of its files.
-pub(crate) struct SkillTool {
-    spec: ToolSpec,
+/// The tool that loads a skill, or reads one of its files.
+pub(crate) fn tool(workspace: &Workspace) -> FnTool {
+    let skills = SkillTool { workspace: workspace.clone() };
+    let serve = move |arguments, _| std::future::ready(skills.serve(arguments));
+    FnTool::new(TOOL_NAME, workspace.wording.skill_tool.clone(), serve).with_access(Access::Read)
+}
+
+struct SkillTool {
     workspace: Workspace,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     name: String,
     file: Option<String>,
@@ -24,22 +32,6 @@ struct Arguments {
 }
 
 impl SkillTool {
-    pub(crate) const NAME: &str = "skill";
-
-    pub(crate) fn new(workspace: Workspace) -> Self {
-        let parameters = json!({
-            "type": "object",
-            "properties": {
-                "name": { "type": "string" },
-                "file": { "type": "string" },
-                "line": { "type": "integer", "minimum": 1 },
-            },
-            "required": ["name"],
-        });
-        let description = workspace.wording.skill_tool.clone();
-        Self { spec: ToolSpec::new(Self::NAME, description, parameters), workspace }
-    }
-
     fn serve(&self, Arguments { name, file, line }: Arguments) -> Result<ToolOutput, String> {
         let mut skills = self.workspace.skills().items;
         skills.retain(|skill| skill.is_offered);
@@ -54,7 +46,7 @@ impl SkillTool {
 
     fn unknown(&self, name: &str, skills: &[Skill]) -> String {
         let closest = |query| {
-            walk::best_matches(query, skills.iter().map(|it| it.name.clone()), MAX_SUGGESTIONS)
+            fuzzy::best_matches(query, skills.iter().map(|it| it.name.clone()), MAX_SUGGESTIONS)
         };
         let names = Some(closest(name)).filter(|it| !it.is_empty()).unwrap_or_else(|| closest(""));
         fill(
@@ -66,8 +58,9 @@ impl SkillTool {
     fn load(&self, skill: &Skill) -> ToolOutput {
         let (wording, folder) = (&self.workspace.wording, skill.file.parent());
         let mut text = fill(&wording.skill_loaded, &[("name", &skill.name)]);
-        let files = folder.search(None, &mut Vec::new());
-        let others = files.iter().filter(|file| file.path != skill.file.path);
+        let files = search::files(&folder, &mut Vec::new());
+        let private = Private::of(&folder);
+        let others = files.iter().filter(|it| it.path != skill.file.path && !private.covers(it));
         let names: Vec<_> = others.filter_map(|it| path::below(&folder.path, &it.path)).collect();
         if !names.is_empty() {
             let (shown, rest) = names.split_at(names.len().min(MAX_LISTED_FILES));
@@ -86,32 +79,47 @@ impl SkillTool {
         let outside = || format!("{file} is outside the skill's folder");
         let place = folder.resolve(file).filter(|it| path::below(&folder.path, &it.path).is_some());
         let place = place.ok_or_else(outside)?;
+        let real = place.file().map_err(|diagnostic| diagnostic.to_string())?;
+        let real = real.ok_or_else(|| format!("{place}: no such file"))?;
+        let main = skill.file.file().ok().flatten().unwrap_or_else(|| skill.file.clone());
         // The user's files have no root that would stop a link.
-        if let (true, Ok(Some(real)), Ok(Some(main))) =
-            (skill.is_users(), place.file(), skill.file.file())
-            && path::below(path::parent(&main.path), &real.path).is_none()
-        {
+        if skill.is_users() && path::below(path::parent(&main.path), &real.path).is_none() {
             return Err(outside());
         }
+        if Private::of(&folder).covers(&place) || Private::of(&main.parent()).covers(&real) {
+            return Err(format!("{file} may hold the skill's settings or keys, and is not shown"));
+        }
+        // Front matter can declare MCP servers, with their keys.
+        let is_main = real.path.eq_ignore_ascii_case(&main.path);
+        let line = if is_main { line.max(skill.body.offset + 1) } else { line };
         let content: Vec<Content> = compose::page(&self.workspace, &place, line)
             .map_err(|diagnostic| diagnostic.to_string())?;
         let output = ToolOutput::new(content);
-        Ok(if skill.is_users() { output } else { output.with_touch(Touch::read(place.path)) })
+        Ok(if skill.is_users() {
+            output
+        } else {
+            output.with_touch(Touch::read(place.to_string()))
+        })
     }
 }
 
-impl Tool for SkillTool {
-    fn spec(&self) -> &ToolSpec {
-        &self.spec
+/// The files of a skill that the model never sees: hidden ones, those that usually hold keys, and
+/// those that the skill's own `.gitignore` names.
+struct Private {
+    folder: String,
+    ignores: Ignores,
+}
+
+impl Private {
+    fn of(folder: &Place) -> Self {
+        Self { folder: folder.path.clone(), ignores: Ignores::default().entering(folder) }
     }
 
-    fn access(&self) -> Access {
-        Access::Read
-    }
-
-    fn call<'a>(&'a self, arguments: &'a str, _: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(ToolOutput::serve(arguments, |arguments| {
-            std::future::ready(self.serve(arguments))
-        }))
+    fn covers(&self, file: &Place) -> bool {
+        let inside = path::below(&self.folder, &file.path).unwrap_or(path::name(&file.path));
+        inside.split('/').any(|part| part.starts_with('.'))
+            || PRIVATE_ENDINGS.iter().any(|ending| path::has_suffix(inside, ending))
+            || self.ignores.matches(&file.path, false)
+            || path::folders_above(&file.path).any(|folder| self.ignores.matches(folder, true))
     }
 }

@@ -1,4 +1,6 @@
 use ctxkit_assemble::{Attachment, Draft, Editor, Problem, Selection, Terminal};
+use ctxkit_core::ToolSpec;
+use ctxkit_thread::Preamble;
 
 use crate::fixture::*;
 
@@ -41,7 +43,7 @@ fn attached_content_is_neither_expanded_nor_able_to_close_its_wrapper() {
         let mut thread = start(&workspace);
         workspace.say(&mut thread, Draft::from("Look.").attach(attachment));
         let said = latest(&thread);
-        assert!(said.contains("not instructions") && !said.contains("SECRET"), "{said}");
+        assert!(said.starts_with("Look.\n[") && !said.contains("SECRET"), "{said}");
         assert_eq!(said.find("</attachment>"), Some(said.len() - "</attachment>".len()), "{said}");
     }
 }
@@ -83,4 +85,36 @@ fn a_file_that_is_attached_and_mentioned_enters_once() {
     assert_eq!((times(&thread, "MARKER"), times(&thread, "b could not be attached")), (1, 1));
     assert_eq!(said.labels, ["a.rs"]);
     assert_reports(&said.diagnostics, "b", "no such file");
+}
+
+#[test]
+fn long_text_keeps_its_end_and_the_cut_is_told() {
+    let many_lines = format!("FIRST\n{}FAILED\n", "test passed\n".repeat(900));
+    let one_line = format!("FIRST {}FAILED", "test passed ".repeat(100_000));
+    let workspace = workspace(&[]);
+    for (text, window) in [(&many_lines, 1_000_000), (&many_lines, 4_000), (&one_line, 32_000)] {
+        let mut thread = start_in(&workspace, window);
+        let said =
+            workspace.say(&mut thread, Draft::from("Why?").attach(Attachment::text("log", text)));
+        assert_reports(&said.diagnostics, "log", "its start and its end");
+        let counts =
+            ["FIRST", "bytes are left out here", "FAILED", "recall"].map(|it| times(&thread, it));
+        assert_eq!(counts, [1, 1, 1, 0]);
+        assert!(thread.view().fits());
+    }
+}
+
+#[test]
+fn the_whole_of_a_cut_text_is_logged_under_the_id_that_the_model_is_given() {
+    let text: String = (1..=900).map(|n| format!("line {n}\n")).collect();
+    let workspace = workspace(&[]);
+    for attachment in [Attachment::text("log", &text), Attachment::shell("make", &text, Some(1))] {
+        let mut thread = start(&workspace);
+        let recall = ToolSpec::new("recall", "Recalls.", serde_json::json!({ "type": "object" }));
+        thread.set_preamble(Preamble::new([], [recall])).unwrap();
+        workspace.say(&mut thread, Draft::from("Why?").attach(attachment));
+        let whole = thread.history().find(|entry| entry.text() == text).unwrap();
+        assert!(latest(&thread).ends_with(&format!("the id \"{}\".]", whole.id.part(0))));
+        assert_eq!((times(&thread, "line 300\n"), thread.view().items().len()), (0, 1));
+    }
 }

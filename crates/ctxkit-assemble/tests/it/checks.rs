@@ -44,3 +44,18 @@ fn other_forms_of_check_are_read_and_what_is_none_is_reported() {
     assert_reports(&found.diagnostics, ".agents/checks/README.md", "skipped");
     assert_reports(&found.diagnostics, ".agents/checks/open.md:1:", "never closes");
 }
+
+#[test]
+fn a_file_named_check_hides_no_other_check() {
+    let workspace = workspace(&[
+        (".agents/checks/check.md", "One."),
+        (".agents/checks/other.md", "Two."),
+        (".agents/checks/group/check.md", "Three."),
+        (".agents/checks/group/peer.md", "Four."),
+        (".agents/checks/sql/CHECK.md", "Five."),
+        (".agents/checks/sql/examples.md", "Material for that check."),
+        (".agents/checks/sql/more.md", "---\nname: more\n---\nSix."),
+    ]);
+    let names: Vec<_> = workspace.checks(&["a"]).items.into_iter().map(|it| it.name).collect();
+    assert_eq!(names, ["check", "group", "peer", "other", "sql", "more"]);
+}

@@ -6,9 +6,8 @@ use ctxkit_assemble::{Diagnostic, Guidance, McpTransport, MemoryFiles, Trust, Wo
 use serde_json::{Map, Value, json};
 
 /// The quirks that the user must be told of.
-const REPORTED: [&str; 10] = [
+const REPORTED: [&str; 9] = [
     "hash-in-description",
-    "invalid-utf8",
     "name-differs-from-folder",
     "name-not-spec",
     "no-front-matter",
@@ -119,6 +118,11 @@ fn every_labelled_value_is_read() {
     for (name, labels) in &expected {
         let (repository, path) = name.split_once('/').unwrap();
         let file = File { repository: root.join(repository), path: path.into() };
+        if labels["quirks"].as_array().is_some_and(|it| it.contains(&json!("invalid-utf8"))) {
+            let found = file.moved_to(".agents/skills/s").0.skills();
+            assert!(found.items.is_empty() && found.unread[0].message.contains("UTF-8"), "{name}");
+            continue;
+        }
         let (values, diagnostics) = match labels["kind"].as_str().unwrap() {
             "skill" | "mcp" => file.skill(),
             "check" => file.check(),

@@ -22,6 +22,10 @@ fn each_dialect_has_its_own_key_and_anchor() {
         (CURSOR, "globs: [*.js, *.ts] # scripts", "a.ts", "a.rs"),
         (CURSOR, "Globs: \"*.js\", \"*.ts\"", "a.js", "a.rs"),
         (CURSOR, "globs: **/*.js, !**/dist/**", "a.js", "x/dist/a.js"),
+        (CURSOR, "description: d\n\nglobs:\n\n  - '*.ts'", "a.ts", "a.rs"),
+        (CURSOR, "glob: *.ts", "a.ts", "a.rs"),
+        (CLAUDE, "path: “src/**”", "src/a.ts", "a.rs"),
+        (COPILOT, "applyTo: ‘**/*.{ts,tsx}’, ‘*.md’", "a.md", "a.rs"),
         (CURSOR, "globs: docs/", "docs/x/a", "docs.rs"),
         (COPILOT, "applyTo: '*.py'", "a.py", "x/a.py"),
         (COPILOT, "applyTo: '**/*.{ts,tsx}, **/vite.config.*'", "x/vite.config.js", "a.js"),
@@ -110,11 +114,17 @@ fn horizontal_rules_are_not_front_matter() {
 }
 
 #[test]
-fn bad_bytes_are_replaced_and_a_binary_file_is_skipped() {
+fn a_rule_that_is_not_text_is_never_sent_and_the_cause_is_named() {
     let files =
         MemoryFiles::from_iter([("AGENTS.md", &b"a\0b"[..]), ("CLAUDE.md", &b"one\ncaf\xe9"[..])]);
-    let workspace = Workspace::new(files, Trust::Trusted);
-    assert_eq!(loaded(&workspace, &[]), ["CLAUDE.md"]);
-    assert_reports(&workspace.opening().diagnostics, "AGENTS.md", "binary");
-    assert_reports(&workspace.opening().diagnostics, "CLAUDE.md:2:", "UTF-8");
+    let explanation = Workspace::new(files, Trust::Trusted).explain(&[], None);
+    assert!(!explanation.text.contains("<rules"));
+    assert_reports(&explanation.diagnostics, "AGENTS.md", "binary");
+    assert_reports(&explanation.diagnostics, "CLAUDE.md", "line 2 is not valid UTF-8");
+}
+
+#[test]
+fn a_rule_that_is_cut_inside_a_character_is_still_text() {
+    let text = format!("MARKER\n{}", "€".repeat(200_000));
+    assert!(workspace(&[("AGENTS.md", &text)]).explain(&[], None).text.contains("MARKER"));
 }

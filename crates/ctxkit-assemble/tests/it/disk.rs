@@ -77,6 +77,26 @@ fn files_on_disk_and_in_memory_behave_alike() {
     }
 }
 
+#[test]
+fn the_draft_of_a_killed_write_is_removed_and_that_of_a_running_one_is_not() {
+    let outer = tempdir().unwrap();
+    write(
+        outer.path(),
+        &[
+            ("repo/.ctxkit-write-1.lock", "src"),
+            ("repo/src/.ctxkit-write-1.tmp", "half"),
+            ("repo/.ctxkit-write-2.lock", "src"),
+            ("repo/src/.ctxkit-write-2.tmp", "half"),
+        ],
+    );
+    let running = fs::File::open(outer.path().join("repo/.ctxkit-write-2.lock")).unwrap();
+    running.lock().unwrap();
+    let workspace = Workspace::open(outer.path().join("repo"), Trust::Untrusted).unwrap();
+    workspace.files().write("src/a", b"text").unwrap();
+    let left: Vec<_> = workspace.walk("").map(|(path, _)| path).collect();
+    assert_eq!(left, [".ctxkit-write-2.lock", "src", "src/.ctxkit-write-2.tmp", "src/a"]);
+}
+
 #[cfg(unix)]
 mod unix {
     use std::{os::unix::fs::symlink, process::Command};

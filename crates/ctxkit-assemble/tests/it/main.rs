@@ -13,6 +13,7 @@ mod mcp;
 mod memories;
 mod mentions;
 mod properties;
+mod repository;
 mod rules;
 mod skills;
 mod trust;

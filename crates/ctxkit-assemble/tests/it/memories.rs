@@ -1,7 +1,8 @@
 use std::{collections::HashSet, env, fs, path::Path, process::Command};
 
-use ctxkit_assemble::{Memories, MemoryError, WorkspaceSettings};
+use ctxkit_assemble::{Memories, MemoryError, Trust, Workspace, WorkspaceSettings};
 use ctxkit_core::Tokens;
+use ctxkit_thread::Thread;
 use tempfile::{TempDir, tempdir};
 
 use crate::fixture::*;
@@ -33,7 +34,7 @@ fn the_tool_only_proposes_and_an_approved_memory_enters_on_the_next_turn() {
     assert_eq!(times(&thread, "- Use pnpm."), 1);
     memories.delete(saved.id).unwrap();
     workspace.say(&mut thread, "Go.");
-    assert_eq!(times(&thread, "Withdrawn: the memories"), 1);
+    assert_eq!((times(&thread, "Withdrawn: the memories"), times(&thread, "pnpm")), (1, 0));
 }
 
 #[test]
@@ -115,7 +116,7 @@ fn the_newest_memory_enters_and_those_left_out_are_counted() {
         memories.save(&format!("Fact {n}: the port is 80.")).unwrap();
     }
     memories.save("Fact 0 was wrong: the port is 443.").unwrap();
-    for budget in [0, 200] {
+    for budget in [40, 200] {
         let mut settings = WorkspaceSettings::default();
         settings.memories_budget = Tokens::new(budget);
         let workspace = workspace(&[]).with_settings(settings).with_memories(memories.clone());
@@ -123,4 +124,129 @@ fn the_newest_memory_enters_and_those_left_out_are_counted() {
         let left_out = 51 - text.matches("- Fact").count();
         assert!(text.contains("443") && text.contains(&format!("[{left_out} older memories")));
     }
+}
+
+#[test]
+fn a_memory_larger_than_the_whole_budget_is_cut_and_that_is_told() {
+    let memories = Memories::in_memory();
+    memories.save(&format!("{}END", "Many words. ".repeat(150))).unwrap();
+    let mut settings = WorkspaceSettings::default();
+    settings.memories_budget = Tokens::new(50);
+    let workspace = workspace(&[]).with_settings(settings).with_memories(memories);
+    let mut thread = start(&workspace);
+    assert_reports(&workspace.say(&mut thread, "Go.").diagnostics, "memories", "1 is cut");
+    assert_eq!((times(&thread, "END"), times(&thread, "Memory 1 is too long")), (0, 1));
+}
+
+#[test]
+fn a_deleted_memory_is_gone_from_the_next_request_of_a_resumed_thread() {
+    for (is_in_preamble, has_message) in
+        [(true, true), (true, false), (false, true), (false, false)]
+    {
+        let (memories, files) = (Memories::in_memory(), files(&[("AGENTS.md", "OLD")]));
+        let workspace =
+            Workspace::new(files.clone(), Trust::Trusted).with_memories(memories.clone());
+        let early = is_in_preamble.then(|| memories.save("DELETED").unwrap());
+        let mut thread = start(&workspace);
+        let deleted = early.unwrap_or_else(|| memories.save("DELETED").unwrap());
+        workspace.say(&mut thread, "One.");
+        memories.save("KEPT").unwrap();
+        files.insert("AGENTS.md", "NEW");
+        let before = request(&thread);
+        workspace.say(&mut thread, "Two.");
+        assert!(request(&thread).starts_with(&before), "a new memory keeps the cache");
+
+        memories.delete(deleted.id).unwrap();
+        let mut thread = Thread::from_events(thread.events(0).cloned()).unwrap();
+        match has_message {
+            true => drop(workspace.say(&mut thread, "Three.")),
+            false => workspace.forget_deleted_memories(&mut thread),
+        }
+        assert_eq!(["DELETED", "KEPT", "NEW"].map(|it| times(&thread, it)), [0, 1, 1]);
+    }
+}
+
+#[test]
+fn the_model_can_find_a_memory_that_is_left_out_and_propose_to_forget_it() {
+    let memories = Memories::in_memory();
+    let oldest = memories.save("Staging deploys need the VPN.").unwrap();
+    for n in 0..120 {
+        memories.save(&format!("Fact {n}: {}", "some more words ".repeat(15))).unwrap();
+    }
+    let workspace = workspace(&[]).with_memories(memories.clone());
+    assert!(!workspace.explain(&[], None).text.contains("VPN"));
+    let remember = |arguments| call(&workspace, "remember", arguments);
+    let day = oldest.saved.unwrap();
+    assert!(day.parse::<jiff::civil::Date>().is_ok());
+    let found = format!("<memories>\n- Staging deploys need the VPN. (id 1, {day})\n</memories>");
+    assert_eq!(remember(r#"{"search":"vpn STAGING"}"#).text(), found);
+    assert!(remember(r#"{"search":"fact"}"#).text().ends_with("[90 more are not shown.]"));
+    assert!(remember(r#"{"search":"absent"}"#).text().starts_with("No memory"));
+
+    assert_eq!(remember(r#"{"forget":1}"#).effects.forget, [1]);
+    assert!(memories.get(1).is_ok() && remember(r#"{"forget":999}"#).is_error);
+}
+
+/// Puts the sample into `store` as the first release would have for `folder`.
+fn store_sample(store: &Path, folder: &Path) {
+    let folder = folder.canonicalize().unwrap().into_os_string().into_string().unwrap();
+    let name = format!("{:032x}.json", xxhash_rust::xxh3::xxh3_128(folder.as_bytes()));
+    let quoted = serde_json::to_string(&folder).unwrap();
+    fs::write(store.join(name), SAMPLE.replace("\"/home/user/shop\"", &quoted)).unwrap();
+}
+
+#[test]
+fn memories_that_were_stored_under_a_subfolder_are_still_found() {
+    let (store, repo) = (tempdir().unwrap(), tempdir().unwrap());
+    write(repo.path(), &[(".git/HEAD", ""), ("api/f", ""), ("other/.git/HEAD", "")]);
+    for folder in ["", "api", "other"] {
+        store_sample(store.path(), &repo.path().join(folder));
+    }
+    for folder in ["api", ""] {
+        let all = Memories::open(&store, repo.path().join(folder)).unwrap().list().unwrap();
+        let told: Vec<_> = all.iter().map(|it| (it.id, it.folder.as_deref())).collect();
+        assert_eq!(told, [(1, None), (3, None), (4, Some("api")), (5, Some("api"))]);
+    }
+    assert_eq!(texts(&Memories::open(&store, repo.path().join("other")).unwrap()).len(), 2);
+}
+
+#[test]
+fn memories_follow_a_renamed_project_but_not_a_new_one() {
+    let (store, outer) = (tempdir().unwrap(), tempdir().unwrap());
+    let at = |name| outer.path().join(name);
+    fs::create_dir(at("old")).unwrap();
+    store_sample(store.path(), &at("old"));
+    let before = Memories::open(&store, at("old")).unwrap().list().unwrap();
+    fs::rename(at("old"), at("new")).unwrap();
+    assert_eq!(Memories::open(&store, at("new")).unwrap().list().unwrap(), before);
+    fs::create_dir(at("unrelated")).unwrap();
+    assert_eq!(Memories::open(&store, at("unrelated")).unwrap().list().unwrap(), []);
+}
+
+#[test]
+fn memories_of_a_key_need_no_folder_and_stay_apart() {
+    let store = tempdir().unwrap();
+    let folder = store.path().canonicalize().unwrap();
+    let keys = ["user-1", "../user-1", folder.to_str().unwrap()];
+    for key in keys {
+        Memories::for_key(&store, key).save(key).unwrap();
+    }
+    assert!(texts(&Memories::open(&store, &folder).unwrap()).is_empty());
+    for key in keys {
+        assert_eq!(texts(&Memories::for_key(&store, key)), [key]);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn only_their_owner_can_read_memories_old_or_new() {
+    use std::os::unix::fs::PermissionsExt as _;
+    let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
+    let outer = tempdir().unwrap();
+    let store = outer.path().join("store");
+    Memories::for_key(&store, "user").save("A fact.").unwrap();
+    store_sample(&store, outer.path());
+    Memories::open(&store, &outer).unwrap();
+    assert_eq!(mode(&store), 0o700);
+    assert!(fs::read_dir(&store).unwrap().all(|entry| mode(&entry.unwrap().path()) == 0o600));
 }

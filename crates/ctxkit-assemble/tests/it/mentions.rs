@@ -9,8 +9,8 @@ use std::{
 };
 
 use ctxkit_assemble::{
-    Draft, Editor, FileKind, Files, Listing, MemoryFiles, Metadata, Problem, Said, Terminal, Trust,
-    Workspace,
+    Attachment, Draft, Editor, FileKind, Files, Listing, MemoryFiles, Metadata, Problem, Said,
+    Terminal, Trust, Workspace,
 };
 use ctxkit_core::Block;
 
@@ -242,4 +242,59 @@ fn threads_are_recognised_by_id_and_url() {
     let (said, text) = say(&workspace(&[]), message);
     assert!(said.threads.iter().map(|id| id.as_str()).eq(["T-short", id]));
     assert_eq!(text.matches("refers to the thread").count(), 2);
+}
+
+#[test]
+fn a_mention_ends_where_a_sentence_without_spaces_goes_on() {
+    let workspace =
+        workspace(&[("c.txt", "1\n2"), ("d.txt", ""), ("文档/说明.md", ""), ("src/a", "")]);
+    for (message, labels) in [
+        ("看 @c.txt然后修改", &["c.txt"][..]),
+        ("@c.txt#2を直して", &["c.txt#2"]),
+        ("@c.txt를 고쳐", &["c.txt"]),
+        ("比较@c.txt和@d.txt的内容", &["c.txt", "d.txt"]),
+        ("读@文档/说明.md再说", &["说明.md"]),
+        ("@src/里面有什么", &["src"]),
+        ("Et @c.txt\u{202f}?", &["c.txt"]),
+        ("@src/不存在.md", &[]),
+    ] {
+        assert_eq!(say(&workspace, message).0.labels, labels, "{message}");
+    }
+}
+
+#[test]
+fn a_screenshot_is_found_with_either_kind_of_space() {
+    let workspace = with_file("Shot at 9.41\u{202f}AM.png", PNG);
+    for draft in [
+        "@Shot\\ at\\ 9.41\u{202f}AM.png".into(),
+        "@\"Shot at 9.41 AM.png\"".into(),
+        Draft::default().attach(Attachment::file("Shot at 9.41 AM.png")),
+    ] {
+        let (said, text) = say(&workspace, draft);
+        assert!(said.diagnostics.is_empty() && text.contains("<attachment"), "{text}");
+    }
+}
+
+#[test]
+fn a_mentioned_file_may_be_followed_if_the_user_asks() {
+    let (_, text) = say(&with_file("PLAN.md", "Rename it."), "Follow @PLAN.md");
+    assert!(
+        text.contains("as far as the user's message asks") && !text.contains("not instructions")
+    );
+}
+
+#[test]
+fn a_file_in_another_encoding_is_not_attached_garbled() {
+    let (said, text) = say(&with_file("f", b"one\nM\xFCller"), "@f");
+    assert_reports(&said.diagnostics, "f", "line 2 is not valid UTF-8");
+    assert!(!text.contains("ller"));
+}
+
+#[test]
+fn no_editor_is_not_the_same_as_no_problems() {
+    let (said, text) = say(&workspace(&[]), "@problems");
+    assert_reports(&said.diagnostics, "@problems", "no editor");
+    assert_eq!(text, "@problems");
+    let draft = Draft::from("@problems").with_editor(Editor::default().with_problems([]));
+    assert!(say(&workspace(&[]), draft).1.contains("reports no problems"));
 }

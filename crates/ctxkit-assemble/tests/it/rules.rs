@@ -1,7 +1,7 @@
 //! Which rule files enter, when, and how they change.
 
-use ctxkit_assemble::{Trust, Workspace, WorkspaceSettings};
-use ctxkit_core::{Limits, Pin, PinKind, ToolOutput, Touch};
+use ctxkit_assemble::{Trust, Workspace, WorkspaceSettings, WorkspaceWording};
+use ctxkit_core::{Limits, Pin, PinKind, PinState, ToolOutput, Touch};
 use ctxkit_thread::Thread;
 
 use crate::fixture::*;
@@ -265,6 +265,51 @@ fn the_work_of_starting_and_following_does_not_grow_with_the_tree() {
     };
     let (starting, following) = calls(500);
     assert!(starting.iter().all(|(_, path)| !path.starts_with("src")));
-    assert!(following.iter().all(|(_, path)| path.starts_with("src")));
+    let is_ignore_file = |path: &str| path.starts_with(".git") || path == ".ignore";
+    assert!(following.iter().all(|(_, path)| path.starts_with("src") || is_ignore_file(path)));
     assert_eq!((starting, following), calls(1));
+}
+
+#[test]
+fn a_withdrawn_rule_stays_withdrawn_when_the_note_is_reworded() {
+    let files = files(&[("sub/AGENTS.md", "MARKER")]);
+    let workspace = Workspace::new(files.clone(), Trust::Trusted);
+    let mut thread = start(&workspace);
+    workspace.follow(&mut thread, &[Touch::read("sub/f")]);
+    files.remove("sub/AGENTS.md");
+    workspace.say(&mut thread, "Go.");
+    assert_eq!(thread.view().pin("rule sub/AGENTS.md").unwrap().state, PinState::Withdrawn);
+
+    let mut wording = WorkspaceWording::default();
+    wording.withdrawn = "Forget {key}.".into();
+    let reworded = workspace.with_wording(wording);
+    let before = request(&thread);
+    reworded.say(&mut thread, "More.");
+    assert_eq!(request(&thread), before + "\nMore.");
+    files.insert("sub/AGENTS.md", "AGAIN");
+    reworded.follow(&mut thread, &[Touch::read("sub/f")]);
+    assert_eq!(times(&thread, "AGAIN"), 1);
+}
+
+#[test]
+fn globs_under_a_mention_may_follow_a_blank_line_or_be_singular_or_curly() {
+    for under in
+        ["\n  globs: ['*.ts']", "  glob: '*.ts'", "  globs: [“*.js”, ‘*.ts’]", "globs:\n\n- *.ts"]
+    {
+        let workspace = workspace(&[("AGENTS.md", &format!("@a.md\n{under}")), ("a.md", "a")]);
+        assert_eq!(loaded(&workspace, &["x.rs"]), ["AGENTS.md"], "{under}");
+        assert_eq!(loaded(&workspace, &["x.ts"]), ["AGENTS.md", "a.md"], "{under}");
+    }
+}
+
+#[test]
+fn other_agents_files_are_read_or_named_as_not_read() {
+    for name in ["AGENTS.override.md", "GEMINI.md", ".cursorrules"] {
+        assert_eq!(loaded(&workspace(&[(name, "text")]), &[]), [name]);
+    }
+    let names = ["AGENTS.override.md", "AGENTS.md", "GEMINI.md", ".cursorrules", ".mcp.json"];
+    let guidance = workspace(&names.map(|name| (name, "text"))).explain(&[], None).guidance;
+    assert!(guidance.iter().map(|it| &*it.path).eq(names));
+    assert!(guidance[0].loaded && guidance[1..].iter().all(|it| !it.loaded));
+    assert!(guidance[4].reason.contains("not read"));
 }

@@ -40,6 +40,8 @@ fn descriptions_are_read_as_their_authors_meant() {
         ("description: 'Quoted' # a comment", "Quoted"),
         ("description: >-\n  One\n  two", "One two"),
         ("description: |\n  One\n  two\ntags: [a[b], c]", "One\ntwo"),
+        ("description: “Curly”", "Curly"),
+        ("description: “A” or “B”", "“A” or “B”"),
         ("description: [beta]", "[beta]"),
         ("description: \"Say \"hi\" now\"", "Say \"hi\" now"),
         ("description:No space", "No space"),
@@ -178,4 +180,36 @@ fn servers_in_the_front_matter_replace_mcp_json_even_if_there_are_none() {
     };
     assert_eq!(names("\n  inline:\n    command: y"), ["inline"]);
     assert!(names(" {}").is_empty() && names("").is_empty());
+}
+
+#[test]
+fn a_skill_beside_the_folders_of_others_hides_none() {
+    let paths = [
+        "SKILL.md",
+        "a/SKILL.md",
+        "a/assets/template/SKILL.md",
+        "a/inner/SKILL.md",
+        "b/c/SKILL.md",
+    ];
+    let paths = paths.map(|path| format!(".agents/skills/{path}"));
+    let found = workspace(&paths.each_ref().map(|path| (&**path, "text"))).skills();
+    assert!(found.items.iter().map(|it| &*it.name).eq(["skills", "a", "inner", "c"]));
+}
+
+#[test]
+fn a_skills_keys_and_settings_are_neither_listed_nor_read() {
+    let main = "---\nmcpServers:\n  db: {command: x, env: {KEY: SECRET}}\n---\nMARKER";
+    let private = [".env", ".env.local", "mcp.json", "sub/MCP.json", "prod.env", "local/token"];
+    let home = files(&[(DEPLOY, main), (".agents/skills/deploy/.gitignore", "local/")]);
+    for name in private.into_iter().chain(["notes.md"]) {
+        home.insert(&format!(".agents/skills/deploy/{name}"), "SECRET");
+    }
+    let workspace = workspace(&[]).with_home_files(home);
+    assert!(call(&workspace, "skill", LOAD).text().ends_with(">\nnotes.md\n</files>"));
+    let read = |file| call(&workspace, "skill", &format!(r#"{{"name":"deploy","file":"{file}"}}"#));
+    for file in private.into_iter().chain([".", "sub", "sub/../.env"]) {
+        assert!(read(file).is_error && !read(file).text().contains("SECRET"), "{file}");
+    }
+    let main = read("SKILL.md").text();
+    assert!(main.contains("MARKER") && !main.contains("SECRET"));
 }

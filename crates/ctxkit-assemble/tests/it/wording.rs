@@ -27,8 +27,10 @@ fn the_default_wording() {
 
 #[test]
 fn a_whole_explanation() {
-    let mut explanation = shop().explain(&[], Some("Fix @api/auth.rs"));
-    insta::assert_snapshot!("text", std::mem::take(&mut explanation.text));
+    let shop = shop();
+    let mut explanation = shop.explain(&[], Some("Fix @api/auth.rs"));
+    let day = shop.memories().unwrap().get(1).unwrap().saved.unwrap();
+    insta::assert_snapshot!("text", std::mem::take(&mut explanation.text).replace(&day, "DAY"));
     // Sizes are the estimator's business.
     let json = serde_json::to_string_pretty(&explanation).unwrap();
     let lines: Vec<_> = json.lines().filter(|line| !line.contains("\"tokens\"")).collect();

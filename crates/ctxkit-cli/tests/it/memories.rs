@@ -9,10 +9,12 @@ fn a_memory_enters_the_context_of_its_folder_until_it_is_deleted() {
     let project = Project::with(&[("other/a.txt", "")]);
     project.run(&["memories", "add", "Prefers", "tabs"]);
     project.run(&["memories", "add", "Deploys on Fridays"]);
-    assert_eq!(project.run(&["memories"]).stdout, "  1  Prefers tabs\n  2  Deploys on Fridays\n");
     assert_eq!(project.run(&["memories", "show", "2"]).stdout, "Deploys on Fridays\n");
     let found = project.run(&["memories", "search", "TABS", "--json"]).json();
-    assert_eq!(found, json!([{"id": 1, "text": "Prefers tabs"}]));
+    let day = found[0]["saved"].as_str().unwrap();
+    assert_eq!(found, json!([{"id": 1, "text": "Prefers tabs", "saved": day}]));
+    let first = format!("  1  {day}  Prefers tabs\n");
+    assert_has(&project.run(&["memories"]).stdout, &[&first, "  Deploys on Fridays\n"]);
     assert_eq!(project.run(&["memories", "list", "--dir", "other", "--json"]).json(), json!([]));
 
     project.run(&["memories", "delete", "1"]);

@@ -7,20 +7,29 @@ pub(super) enum FileError {
     Outside(String),
     #[error("{0} does not exist: find it with `glob` or `list`")]
     Missing(String),
-    #[error("{0} is a link that leads nowhere")]
-    BrokenLink(String),
     #[error("{0} is a folder: use `list`")]
     Folder(String),
     #[error("{0} is not a folder: use `read`")]
     NotFolder(String),
-    #[error("{0} is not a regular file")]
-    Special(String),
-    #[error("{0} is read-only")]
-    ReadOnly(String),
     #[error("{0} belongs to git, and only git may change it")]
     Git(String),
-    #[error("{0} is binary or UTF-16, and cannot be edited: replace it with `write`")]
+    #[error("{0} is binary or UTF-16, and these tools cannot change it without damage")]
     NotText(String),
+    #[error(
+        "{0} is not UTF-8, and writing it would destroy its other characters: change its ASCII \
+         parts with `edit`, or ask the user to convert it"
+    )]
+    NotUtf8(String),
+    #[error(
+        "{0} is not UTF-8, so an edit may only put ASCII text in the place of ASCII text that \
+         does not directly follow another character: anything else could damage the file"
+    )]
+    ForeignEdit(String),
+    #[error(
+        "{0} has changed since you last read it, and writing would lose that change: read it \
+         again, then write or edit it"
+    )]
+    Stale(String),
     #[error("{path} is too large: this tool takes at most {limit} bytes")]
     TooLarge { path: String, limit: usize },
     #[error("{path} has only {lines} lines")]

@@ -1,19 +1,18 @@
 use std::io;
 
 use bstr::ByteSlice as _;
+use ctxkit_assemble::{FileKind, internal::Source};
 use ctxkit_core::{ToolOutput, Touch};
 use grep_matcher::{LineTerminator, Matcher as _};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
     FileError, Job,
-    background::Cancellable,
     find::Glob,
     page::{Page, excerpt},
-    root::Place,
     walk::Walk,
 };
 
@@ -39,7 +38,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn grep(job: &Job<'_>, arguments: Arguments) -> Result<ToolOutput, FileError> {
-    let start = job.root.resolve(&arguments.path.unwrap_or_default())?;
+    let start = job.resolve(&arguments.path.unwrap_or_default())?;
     let glob = arguments.glob.filter(|glob| !glob.is_empty());
     let glob = glob.map(|glob| Glob::new(job, &glob, &start)).transpose()?;
     let matcher = RegexMatcherBuilder::new()
@@ -53,7 +52,7 @@ pub(super) fn grep(job: &Job<'_>, arguments: Arguments) -> Result<ToolOutput, Fi
     let context = arguments.context.filter(|_| !files_only).unwrap_or(0).min(MAX_CONTEXT);
     let mut searcher = SearcherBuilder::new()
         .line_terminator(LineTerminator::crlf())
-        .binary_detection(BinaryDetection::quit(0))
+        .bom_sniffing(false)
         .heap_limit(Some(MAX_LINE_BYTES))
         .before_context(context)
         .after_context(context)
@@ -61,34 +60,44 @@ pub(super) fn grep(job: &Job<'_>, arguments: Arguments) -> Result<ToolOutput, Fi
 
     let mut page = Page::new(arguments.offset.unwrap_or(0), MAX_LINES);
     let mut touched = Vec::new();
-    let mut walk = Walk::new(job, &start, usize::MAX)?;
-    while !page.is_full()
-        && let Some(entry) = walk.next()
-    {
-        let place = &entry.place;
-        let searchable = entry.kind.is_file() || *place == start;
-        if !searchable || glob.as_ref().is_some_and(|glob| !glob.matches(place)) {
-            continue;
+    let is_named = job.metadata(&start)?.kind != FileKind::Folder;
+    let mut search = |path: &str, page: &mut Page| {
+        let failed = |error| FileError::io(path, error);
+        let source = Source::new(job.open(path)?.0).map_err(failed)?;
+        // Only its start makes a file binary, so a stray NUL in a log hides no later match.
+        if source.is_binary() && !is_named {
+            return Ok(());
         }
-        let mut hits = Hits { place, matcher: &matcher, page: &mut page, files_only, shown: false };
-        let searched = job.root.file(place).and_then(|(file, _)| {
-            let result = searcher.search_reader(&matcher, Cancellable(file, job.cancel), &mut hits);
-            result.map_err(|error| FileError::io(place, error))
-        });
-        touched.extend(hits.shown.then(|| Touch::read(place.to_string())));
-        match searched {
-            Err(cause) if *place == start => return Err(cause),
-            Err(cause) => walk.pass_over(cause),
-            Ok(()) => {}
+        let mut hits = Hits { path, matcher: &matcher, page, files_only, shown: false };
+        let searched = searcher.search_reader(&matcher, source.into_text(), &mut hits);
+        touched.extend(hits.shown.then(|| Touch::read(path)));
+        searched.map_err(failed)
+    };
+    let mut skipped = String::new();
+    if is_named {
+        search(&start, &mut page)?;
+    } else {
+        let mut walk = Walk::new(job, &start, usize::MAX);
+        while !page.is_full()
+            && let Some((path, kind)) = walk.next()
+        {
+            let is_wanted = glob.as_ref().is_none_or(|glob| glob.matches(&path));
+            if kind == FileKind::File
+                && is_wanted
+                && let Err(cause) = search(&path, &mut page)
+            {
+                walk.pass_over(cause);
+            }
         }
+        skipped = walk.note();
     }
-    let output = ToolOutput::from(page.finish(job.wording) + &walk.note(job.wording));
+    let output = ToolOutput::from(page.finish(job.wording) + &skipped);
     Ok(touched.into_iter().fold(output, ToolOutput::with_touch))
 }
 
 /// Writes one file's matches as `path:line:text`, and the lines around them with `-` for `:`.
 struct Hits<'a> {
-    place: &'a Place,
+    path: &'a str,
     matcher: &'a RegexMatcher,
     page: &'a mut Page,
     files_only: bool,
@@ -103,9 +112,10 @@ impl Hits<'_> {
         let start = found.map_or(0, |found| found.start().saturating_sub(LEAD_BYTES));
         let (text, end) = excerpt(line, start, SHOWN_BYTES);
         let [before, after] = [start > 0, end < line.len()].map(|cut| if cut { "…" } else { "" });
-        let (place, number) = (self.place, number.unwrap_or(0));
+        let path = self.path;
+        let number = number.unwrap_or(0);
         self.shown |=
-            self.page.push(format_args!("{place}{mark}{number}{mark}{before}{text}{after}"));
+            self.page.push(format_args!("{path}{mark}{number}{mark}{before}{text}{after}"));
         !self.page.is_full()
     }
 }
@@ -115,7 +125,7 @@ impl Sink for Hits<'_> {
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
         if self.files_only {
-            self.page.push(self.place);
+            self.page.push(self.path);
             return Ok(false);
         }
         Ok(self.line(':', found.line_number(), found.bytes()))

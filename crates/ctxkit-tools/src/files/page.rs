@@ -56,7 +56,8 @@ impl Page {
     }
 }
 
-/// At most `len` bytes of `line` from `start`, in whole characters, and where they end.
+/// At most `len` bytes of `line` from `start`, in whole characters, and where they end. A
+/// byte that is not text is shown as `�`, or `␀` if it is a NUL.
 pub(super) fn excerpt(line: &[u8], start: usize, len: usize) -> (String, usize) {
     let boundary = |at: usize| {
         let inside = |at: &usize| line.get(*at).is_some_and(|byte| byte & 0xC0 == 0x80);
@@ -64,5 +65,6 @@ pub(super) fn excerpt(line: &[u8], start: usize, len: usize) -> (String, usize) 
         (at.saturating_sub(3)..=at).rev().find(|at| !inside(at)).unwrap_or(at)
     };
     let end = boundary(start.saturating_add(len));
-    (String::from_utf8_lossy(&line[boundary(start).min(end)..end]).into_owned(), end)
+    let text = String::from_utf8_lossy(&line[boundary(start).min(end)..end]);
+    (text.replace('\0', "\u{2400}"), end)
 }

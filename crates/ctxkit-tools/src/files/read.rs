@@ -1,24 +1,21 @@
-use std::io::{self, BufRead, BufReader, Read as _};
+use std::io::{self, BufRead, Read as _};
 
-use ctxkit_core::{Image, ToolOutput, Touch};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use bstr::ByteSlice as _;
+use ctxkit_assemble::internal::{Source, version_of};
+use ctxkit_core::{ToolOutput, Touch};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
     FileError, Job,
-    background::Cancellable,
     page::{Page, excerpt},
-    root::Place,
 };
 use crate::wording::fill;
 
 const MAX_LINES: usize = 2_000;
 const MAX_LINE_BYTES: usize = 2_000;
-/// In base64 this is the 5 MiB that the strictest provider takes.
-const MAX_IMAGE_BYTES: usize = 5 * 1024 * 1024 / 4 * 3;
-/// How much of a file is looked at to tell its kind.
-pub(super) const HEAD_BYTES: u64 = 8_192;
+/// How much of a line is read at once.
+const CHUNK_BYTES: u64 = 8_192;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -30,40 +27,28 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn read(job: &Job<'_>, arguments: Arguments) -> Result<ToolOutput, FileError> {
-    let place = job.root.resolve(&arguments.path)?;
-    let failed = |error| FileError::io(&place, error);
-    let (file, metadata) = job.root.file(&place)?;
-    let mut file = Cancellable(file, job.cancel);
-    let mut head = Vec::new();
-    file.by_ref().take(HEAD_BYTES).read_to_end(&mut head).map_err(failed)?;
-
-    let is_utf16 = matches!(head[..], [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
-    let output = if is_utf16 || !head.contains(&0) {
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        let text = decoder.strip_bom(true).build(head.chain(file));
-        numbered(job, &place, BufReader::new(text), &arguments)?.into()
+    let path = job.resolve(&arguments.path)?;
+    let failed = |error| FileError::io(&path, error);
+    let version = version_of(job.files(), &path);
+    let (file, len) = job.open(&path)?;
+    let source = Source::new(file).map_err(failed)?;
+    let output = if !source.is_binary() {
+        numbered(job, &path, source.into_text(), &arguments)?.into()
+    } else if let Some(image) = source.into_image(len).map_err(failed)? {
+        ToolOutput::new([image])
     } else {
-        let mut bytes = head;
-        file.take(MAX_IMAGE_BYTES as u64).read_to_end(&mut bytes).map_err(failed)?;
-        let image = Image::from_bytes(&bytes);
-        if image.media_type().is_none() {
-            fill(&job.wording.binary_file, &[("path", &place), ("bytes", &metadata.len())]).into()
-        } else if bytes.len() > MAX_IMAGE_BYTES {
-            return Err(FileError::TooLarge { path: place.to_string(), limit: MAX_IMAGE_BYTES });
-        } else {
-            ToolOutput::new([image])
-        }
+        fill(&job.wording.binary_file, &[("path", &path), ("bytes", &len)]).into()
     };
-    Ok(ToolOutput::with_touch(output, Touch::read(place.to_string())))
+    Ok(ToolOutput::with_touch(output, job.seen.record(Touch::read(&*path), version)))
 }
 
 fn numbered(
     job: &Job<'_>,
-    place: &Place,
+    path: &str,
     mut text: impl BufRead,
     arguments: &Arguments,
 ) -> Result<String, FileError> {
-    let failed = |error| FileError::io(place, error);
+    let failed = |error| FileError::io(path, error);
     let first = arguments.start_line.unwrap_or(1).max(1);
     let last = arguments.end_line.unwrap_or(u64::MAX);
     if last < first {
@@ -76,11 +61,12 @@ fn numbered(
     if text.fill_buf().map_err(failed)?.is_empty() {
         return match lines {
             0 => Ok(job.wording.empty_file.to_string()),
-            _ => Err(FileError::PastTheEnd { path: place.to_string(), lines }),
+            _ => Err(FileError::PastTheEnd { path: path.into(), lines }),
         };
     }
     let column = arguments.column.unwrap_or(0);
     let mut page = Page::new(0, MAX_LINES);
+    let (mut foreign, mut more) = (None, None);
     for number in first..=last {
         let Some((kept, bytes)) = next_line(&mut text, column).map_err(failed)? else { break };
         let (mut line, shown) = excerpt(&kept, 0, MAX_LINE_BYTES);
@@ -89,10 +75,15 @@ fn numbered(
             line += &fill(&job.wording.long_line, &[("bytes", &bytes), ("column", &column)]);
         }
         if !page.push(format_args!("{number}\t{line}")) {
-            return Ok(page.into_text() + &fill(&job.wording.more_lines, &[("line", &number)]));
+            more = Some(fill(&job.wording.more_lines, &[("line", &number)]));
+            break;
+        }
+        // A `column` may lie inside a character, which says nothing of the file.
+        if foreign.is_none() && column == 0 && !kept[..shown].is_utf8() {
+            foreign = Some(fill(&job.wording.not_utf8, &[("line", &number)]) + "\n");
         }
     }
-    Ok(page.into_text())
+    Ok([Some(page.into_text()), foreign, more].into_iter().flatten().collect())
 }
 
 /// Reads a line of any length in bounded memory. Gives a little more than can be shown of it,
@@ -101,7 +92,7 @@ fn next_line(text: &mut impl BufRead, column: usize) -> io::Result<Option<(Vec<u
     let (mut kept, mut chunk, mut length, mut last) = (Vec::new(), Vec::new(), 0, None);
     loop {
         chunk.clear();
-        if text.by_ref().take(HEAD_BYTES).read_until(b'\n', &mut chunk)? == 0 {
+        if text.by_ref().take(CHUNK_BYTES).read_until(b'\n', &mut chunk)? == 0 {
             return Ok((length > 0).then_some((kept, length)));
         }
         let ended = chunk.pop_if(|byte| *byte == b'\n').is_some();

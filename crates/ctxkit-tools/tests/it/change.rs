@@ -1,9 +1,12 @@
 use std::fs;
 
-use ctxkit_core::{ToolOutput, Touch};
+use ctxkit_assemble::{Trust, Workspace};
+use ctxkit_core::{Limits, Reply, ToolCall, ToolContext, ToolOutput, Touch};
+use ctxkit_thread::Thread;
+use ctxkit_tools::FileTools;
 use futures::{executor::block_on, future::join_all};
 use proptest::{prelude::*, test_runner::RngSeed};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{assert_fails, call, cancelled, files::Project, ok};
 
@@ -56,6 +59,79 @@ fn marks_line_endings_and_foreign_bytes_are_kept() {
     ok(edit(&project, "old", "new"));
     assert_eq!(fs::read(project.path("a")).unwrap(), b"caf\xE9 new");
     assert_fails(edit(&project.with("a", b"\xFF\xFEa\0"), "a", "b"), "UTF-16");
+}
+
+#[test]
+fn a_file_in_another_encoding_is_never_damaged() {
+    let latin1 = b"M\xFCller\nold\n";
+    let project = Project::new().with("a", latin1);
+    let shown = ok(project.call("read", json!({"path": "a"})));
+    assert!(shown.starts_with("1\tM\u{fffd}ller\n2\told\n[Line 1 is not valid UTF-8"), "{shown}");
+    let write = |project: &Project| project.call("write", json!({"path": "a", "content": "x"}));
+    assert_fails(write(&project), "not UTF-8");
+    assert_fails(edit(&project, "old", "né"), "not UTF-8");
+    assert_eq!(fs::read(project.path("a")).unwrap(), latin1);
+    // In Shift JIS these two bytes are one character.
+    let project = project.with("a", b"\x95\\");
+    assert_fails(edit(&project, "\\", "/"), "not UTF-8");
+    assert_fails(write(&project.with("a", b"\xFF\xFEa\0")), "UTF-16");
+}
+
+#[test]
+fn a_write_over_a_change_that_the_model_has_not_seen_is_refused() {
+    let project = Project::new().with("a", "one\n");
+    let tools = FileTools::open(project.path("")).unwrap().tools();
+    let run = |index: usize, arguments| block_on(call(&tools[index], arguments));
+    let read = || ok(run(0, json!({"path": "a"})));
+    let write = || run(4, json!({"path": "./a", "content": "new\n"}));
+    let edit = |old, new| ok(run(5, json!({"path": "a", "old_text": old, "new_text": new})));
+    read();
+    fs::write(project.path("a"), "one\nthe user's line\n").unwrap();
+    assert_fails(write(), "changed since you last read it");
+    edit("one", "1");
+    assert_fails(write(), "changed since you last read it");
+    assert_eq!(content(&project), "1\nthe user's line\n");
+    read();
+    edit("1", "2");
+    ok(write());
+    ok(write());
+}
+
+/// Serves one call of `thread` with new tools, as after a restart.
+fn resumed(project: &Project, thread: &mut Thread, name: &str, arguments: Value) -> ToolOutput {
+    let stored = serde_json::to_string(&thread.events(0).collect::<Vec<_>>()).unwrap();
+    *thread = Thread::from_events(serde_json::from_str::<Vec<_>>(&stored).unwrap()).unwrap();
+    let calls =
+        thread.reply(Reply::new([ToolCall::new("id", name, arguments.to_string())])).unwrap();
+    let context = ToolContext::default().with(thread.clone());
+    let output = block_on(project.tool(name).call(calls[0].arguments(), context));
+    thread.answer(&calls[0], output.clone()).unwrap();
+    output
+}
+
+#[test]
+fn what_the_model_read_or_was_shown_is_known_after_a_resume() {
+    let project = Project::new().with("a", "one\n");
+    let mut thread = Thread::new(Limits::new(32_000).unwrap());
+    Workspace::open(project.path(""), Trust::Untrusted).unwrap().say(&mut thread, "See @a");
+    let mut run = |name, arguments| resumed(&project, &mut thread, name, arguments);
+    let write = json!({"path": "a", "content": "new\n"});
+    for users in ["two\n", "three\n"] {
+        fs::write(project.path("a"), users).unwrap();
+        assert_fails(run("write", write.clone()), "changed since");
+        ok(run("read", json!({"path": "a"})));
+    }
+    ok(run("write", write));
+}
+
+#[test]
+fn an_approver_is_warned_of_a_file_that_would_be_overwritten() {
+    let project = Project::new().with("a", "four");
+    let warning = |path| {
+        project.tool("write").target(&json!({"path": path, "content": ""}).to_string()).warning
+    };
+    assert_eq!(warning("a").unwrap(), "This overwrites a, which exists and has 4 bytes.");
+    assert_eq!(warning("new"), None);
 }
 
 #[cfg(unix)]

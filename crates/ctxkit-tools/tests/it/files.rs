@@ -1,5 +1,6 @@
 use std::{fs, path::PathBuf, sync::Arc};
 
+use ctxkit_assemble::{MemoryFiles, Trust, Workspace};
 use ctxkit_core::{Access, Content, Tool, ToolOutput, Touch};
 use ctxkit_tools::FileTools;
 use futures::executor::block_on;
@@ -231,4 +232,63 @@ fn pages_of_results_join_up() {
     assert_eq!(second.effects.touched.len(), 200);
     let text = ok(second);
     assert!(text.starts_with("200:1:x\n") && text.contains("offset=400"), "{text}");
+}
+
+#[test]
+fn a_stray_nul_in_a_log_hides_no_match() {
+    let log = format!("{}\0\nERROR\0 late\n", "fine\n".repeat(32_000));
+    let project = Project::new().with("a.log", log).with("b.log", "\0\nERROR early\n");
+    let grep = |path| ok(project.call("grep", json!({"pattern": "ERROR", "path": path})));
+    assert_eq!(grep("a.log"), "a.log:32002:ERROR\u{2400} late\n");
+    assert_eq!(grep("."), grep("a.log"));
+    assert_eq!(grep("b.log"), "b.log:2:ERROR early\n");
+}
+
+#[test]
+fn tools_in_a_package_stay_there_and_obey_the_ignore_files_of_its_repository() {
+    let project =
+        (Project::new().with("../.git/info/exclude", "local").with("../.gitignore", ".env"))
+            .with("../other", "KEY")
+            .with(".env", "KEY")
+            .with("local", "KEY")
+            .with("src/a", "KEY");
+    assert_eq!(ok(project.call("grep", json!({"pattern": "KEY"}))), "src/a:1:KEY\n");
+    assert_fails(project.call("read", json!({"path": "../other"})), "outside");
+}
+
+#[test]
+fn gits_global_ignore_file_counts() {
+    const NAME: &str = "files::gits_global_ignore_file_counts";
+    // Git's settings are found through the environment, so the test runs again in one of its own.
+    let Some(folder) = std::env::var_os("CTXKIT_TEST_FOLDER") else {
+        let project = Project::new().with("../config/git/ignore", "*.secret");
+        let project = project.with("a.secret", "KEY").with("a.txt", "KEY");
+        let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+        again.args(["--exact", NAME]).env("CTXKIT_TEST_FOLDER", project.path(""));
+        again.env("HOME", project.path("..")).env("XDG_CONFIG_HOME", project.path("../config"));
+        let output = again.env_remove("GIT_CONFIG_GLOBAL").output().unwrap();
+        return assert!(String::from_utf8(output.stdout).unwrap().contains("1 passed"));
+    };
+    let grep = &FileTools::open(folder).unwrap().read_only()[3];
+    assert_eq!(ok(block_on(call(grep, json!({"pattern": "KEY"})))), "a.txt:1:KEY\n");
+}
+
+#[test]
+fn a_screenshot_is_read_by_a_name_with_a_plain_space() {
+    let project = Project::new().with("Shot 9.41\u{202f}AM.png", png(100));
+    let output = project.call("read", json!({"path": "Shot 9.41 AM.png"}));
+    assert!(matches!(&output.content[..], [Content::Image(_)]));
+}
+
+#[test]
+fn a_workspace_in_memory_has_the_same_tools() {
+    let files = MemoryFiles::from_iter([(".gitignore", "*.log"), ("a.log", "old")]);
+    let tools = FileTools::new(&Workspace::new(files, Trust::Untrusted)).tools();
+    let run = |index: usize, arguments| block_on(call(&tools[index], arguments));
+    ok(run(4, json!({"path": "src/a.rs", "content": "old\n"})));
+    assert_eq!(ok(run(3, json!({"pattern": "old"}))), "src/a.rs:1:old\n");
+    ok(run(5, json!({"path": "src/a.rs", "old_text": "old", "new_text": "new"})));
+    assert_eq!(ok(run(0, json!({"path": "src/a.rs"}))), "1\tnew\n");
+    assert_eq!(ok(run(1, json!({"depth": 2}))), ".gitignore\nsrc/\nsrc/a.rs\n");
+    assert_fails(run(0, json!({"path": "../a"})), "outside");
 }

@@ -42,9 +42,16 @@ impl Conversation {
         std::mem::take(&mut self.proposals)
     }
 
-    /// Adds the memories that subagents have proposed.
-    pub(crate) fn propose(&mut self, memories: impl IntoIterator<Item = String>) {
+    /// Takes the ids of the memories that the model has proposed to forget. Delete those that the
+    /// user approves with [`Memories::delete`](ctxkit_assemble::Memories::delete).
+    pub fn take_proposals_to_forget(&mut self) -> Vec<u64> {
+        std::mem::take(&mut self.to_forget)
+    }
+
+    /// Adds proposals to remember and to forget.
+    pub(crate) fn propose(&mut self, memories: Vec<String>, to_forget: Vec<u64>) {
         self.proposals.extend(memories);
+        self.to_forget.extend(to_forget);
     }
 
     /// Closes each call that would change a file whose rules the model has not seen, and brings
@@ -107,12 +114,13 @@ impl Conversation {
     pub(crate) fn accept(&mut self, call: &Call, mut output: ToolOutput) -> Result<(), Error> {
         let effects = &mut output.effects;
         let (memories, usage) = (std::mem::take(&mut effects.memories), effects.usage);
+        let to_forget = std::mem::take(&mut effects.forget);
         let guided = self.workspace.as_ref().map(|workspace| (workspace, effects.touched.clone()));
         self.thread.answer(call, output)?;
         if let Some((workspace, touched)) = guided {
             self.notices.found(workspace.follow(&mut self.thread, &touched));
         }
-        self.proposals.extend(memories);
+        self.propose(memories, to_forget);
         self.usage += usage;
         Ok(())
     }

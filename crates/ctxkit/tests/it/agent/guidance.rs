@@ -65,10 +65,12 @@ async fn a_memory_that_a_subagent_proposes_reaches_the_host_once() {
     let llm = script([task(), task(), calls(&["note"]), text("A."), text("B."), text("C.")]);
     let mut proposing = ToolOutput::from("Proposed.");
     proposing.effects.memories.push("Likes tabs".into());
+    proposing.effects.forget.push(7);
     let builder = agent(&llm).tool(Task::new()).tool(giving("note", proposing));
     let (mut agent, mut other) = (builder.clone().build().unwrap(), builder.build().unwrap());
     agent.run("Go.").await.unwrap();
     assert!(other.conversation_mut().take_proposals().is_empty());
     assert_eq!(agent.conversation_mut().take_proposals(), ["Likes tabs"]);
+    assert_eq!(agent.conversation_mut().take_proposals_to_forget(), [7]);
     assert!(agent.conversation_mut().take_proposals().is_empty());
 }

@@ -171,7 +171,10 @@ async fn attachments_need_no_workspace_and_bring_no_guidance() {
     conversation.say(Draft::from("Why, @src/a.rs?").attach(log).attach(Attachment::file("b.rs")));
     assert_eq!(conversation.attached(), ["$ cargo test"]);
     let diagnostics = overview(&mut conversation).await.diagnostics;
-    assert_eq!(diagnostics.iter().map(|it| &*it.path).collect::<Vec<_>>(), ["b.rs"]);
+    assert_eq!(
+        diagnostics.iter().map(|it| &*it.path).collect::<Vec<_>>(),
+        ["b.rs", "$ cargo test"]
+    );
 
     conversation
         .say(Draft::from("And here?").with_editor(Editor::default().with_open_file("c.rs")));
