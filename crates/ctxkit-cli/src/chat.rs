@@ -1,16 +1,15 @@
 //! `ctxkit chat`: a conversation at the terminal, or a line at a time from a pipe.
 
-mod complete;
 mod context;
 mod rewind;
 
 use std::{mem, time::Duration};
 
 use anyhow::Context as _;
-pub(crate) use complete::Completions;
+use clap::Parser;
 use console::Style;
 use ctxkit::{
-    Cancel, Draft, Thread, ToolContext,
+    Draft, Thread, ToolContext,
     assemble::{Attachment, Terminal},
     subagents::Outcome,
 };
@@ -18,20 +17,22 @@ use serde_json::json;
 
 use crate::{
     inert,
-    input::Typed,
+    keyboard::Typed,
+    model,
     output::{self, Exit},
     screen::Screen,
     session::{self, Session},
 };
 
 /// Each command's name, its arguments, and what it does.
-const COMMANDS: [(&str, &str, &str); 11] = [
+const COMMANDS: [(&str, &str, &str); 12] = [
     ("/edit", "[N [TEXT]]", "change an earlier message, and go on from there"),
     ("/restore", "[N]", "go back to just before an earlier message"),
     ("/fork", "[N|all]", "go on in a copy of the thread, up to an earlier message"),
     ("/branches", "[N]", "return to what /edit or /restore left behind"),
     ("/compact", "[FOCUS]", "summarize the thread now"),
     ("/context", "", "show what the window holds"),
+    ("/model", "[NAME [FLAGS]]", "show the model, or go on with another"),
     ("/handoff", "GOAL", "draft the first message of a new thread, and move there"),
     ("/continue", "", "let the model go on after a stop or an error"),
     ("/new", "", "start an empty thread"),
@@ -39,10 +40,10 @@ const COMMANDS: [(&str, &str, &str); 11] = [
     ("/quit", "", "leave, as Ctrl-D does"),
 ];
 const KEYS: &str = "\
-@FILE, @FILE#12-40    attach a file or folder; Tab cycles through files and threads
-$ COMMAND             run a command; its output joins your next message
-Alt-Enter             start another line
-Ctrl-C                stop the model";
+@FILE, @FILE#12-40     attach a file or folder; Tab cycles through files and threads
+$ COMMAND              run a command; its output joins your next message
+Alt-Enter              start another line
+Ctrl-C                 stop the model";
 
 const SHELL_TIMEOUT: Duration = Duration::from_mins(10);
 
@@ -50,6 +51,14 @@ const SHELL_TIMEOUT: Duration = Duration::from_mins(10);
 pub(crate) struct Args {
     #[command(flatten)]
     session: session::Args,
+}
+
+/// What follows `/model`: a model's name, and the flags that go with it.
+#[derive(Parser)]
+#[command(name = "/model", about = None, no_binary_name = true, disable_help_flag = true)]
+struct ModelLine {
+    #[command(flatten)]
+    flags: model::Args,
 }
 
 struct Chat {
@@ -61,45 +70,50 @@ struct Chat {
 }
 
 pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
-    let session = Session::open(&args.session, Screen::new(true, false)).await?;
+    let commands = COMMANDS.iter().map(|(name, ..)| *name).collect();
+    let session = Session::open(&args.session, Screen::new(true, false), commands).await?;
     let mut chat = Chat { session, waiting: Vec::new(), initial: String::new() };
     chat.greet();
     let ended = chat.converse().await;
     chat.session.close().await;
-    if chat.session.thread().view().user_messages().next().is_some() {
+    if chat.session.has_begun() {
         chat.session.screen.progress(&format!("to go on: --thread {}", chat.session.thread().id()));
     }
-    ended
+    chat.session.keyboard.terminated().map_or(ended, |status| Err(status.into()))
 }
 
 impl Chat {
     fn greet(&self) {
         let (screen, thread) = (&self.session.screen, self.session.thread());
-        let (model, window) = (&thread.view().model().id, thread.view().limits().window());
-        screen.progress(&format!("{model}, {window} tokens; /help lists the commands"));
+        screen.progress(&format!("{}; /help lists the commands", self.model()));
         if let Some(last) = thread.history().map(|it| it.text()).find(|text| !text.is_empty()) {
             screen.progress(&format!("going on with: {}", thread.title().unwrap_or_default()));
             screen.progress(&format!("it ended with: {}", inert::brief(&last, 200)));
         }
     }
 
+    fn model(&self) -> String {
+        let view = self.session.thread().view();
+        format!("{}, {} tokens", view.model().id, view.limits().window())
+    }
+
     /// A script stops at its first failure, since its later lines count on the earlier.
     async fn converse(&mut self) -> anyhow::Result<()> {
-        let is_terminal = self.session.input.is_terminal();
+        let is_terminal = self.session.keyboard.is_terminal();
         loop {
             let prompt = context::prompt(self.session.thread().view(), self.waiting.len());
-            let line = match self.session.input.line(&prompt, &mem::take(&mut self.initial)).await?
-            {
-                Typed::Line(line) if ["/quit", "/exit"].contains(&line.trim()) => return Ok(()),
-                Typed::Line(line) => line,
-                Typed::Interrupt if !is_terminal => return Err(Exit::INTERRUPTED.into()),
-                Typed::Interrupt => {
-                    self.session.screen.progress("Ctrl-D or /quit leaves");
-                    continue;
-                }
-                Typed::End => return Ok(()),
-            };
-            self.session.input.remember(&line);
+            let line =
+                match self.session.keyboard.line(&prompt, &mem::take(&mut self.initial)).await? {
+                    Typed::Line(line) if ["/quit", "/exit"].contains(&line.trim()) => return Ok(()),
+                    Typed::Line(line) => line,
+                    Typed::Interrupt if !is_terminal => return Err(Exit::INTERRUPTED.into()),
+                    Typed::Interrupt => {
+                        self.session.screen.progress("Ctrl-D or /quit leaves");
+                        continue;
+                    }
+                    Typed::End => return Ok(()),
+                };
+            self.session.keyboard.remember(&line);
             let done = self.act(line.trim()).await;
             self.session.screen.clear();
             match done {
@@ -115,13 +129,15 @@ impl Chat {
         let (word, rest) = split_word(line);
         match &*word.to_ascii_lowercase() {
             "" => Ok(()),
-            "$" => self.shell(rest).await,
+            // Several lines that start with a prompt sign were copied from a terminal.
+            "$" if !line.contains('\n') => self.shell(rest).await,
             "/edit" => self.edit(rest).await,
             "/restore" => self.restore(rest).await,
             "/fork" => self.fork(rest).await,
             "/branches" => self.branches(rest).await,
             "/compact" => self.compact(rest).await,
             "/context" => Ok(context::print(self.session.conversation())?),
+            "/model" => self.switch_model(rest).await,
             "/handoff" => self.handoff(rest).await,
             "/continue" => {
                 self.ensure_started()?;
@@ -160,14 +176,14 @@ impl Chat {
 
     async fn shell(&mut self, command: &str) -> anyhow::Result<()> {
         anyhow::ensure!(!command.is_empty(), "give a command after the `$`");
-        let shell = session::shell().with_timeout(SHELL_TIMEOUT).tool();
+        let shell = self.session.shell().with_timeout(SHELL_TIMEOUT).tool();
         let (arguments, context) =
             (json!({"command": command}).to_string(), ToolContext::default());
         let cancel = context.cancel.clone();
         self.session.screen.status("running");
         // A command that is stopped still has its output so far to give.
         let ran =
-            self.session.input.finish(shell.call(&arguments, context), || cancel.cancel()).await;
+            self.session.keyboard.finish(shell.call(&arguments, context), || cancel.cancel()).await;
         self.session.screen.styled(ran.text().trim_end(), Style::new());
         self.waiting.push(match ran.is_error {
             false => Attachment::shell(command, ran.text(), Some(0)),
@@ -179,50 +195,57 @@ impl Chat {
 
     async fn compact(&mut self, focus: &str) -> anyhow::Result<()> {
         self.ensure_started()?;
-        let input = self.session.input.clone();
+        let keyboard = self.session.keyboard.clone();
         self.session.screen.status("summarizing");
         let compacting =
             self.session.conversation().compact(Some(focus).filter(|it| !it.is_empty()));
         let compaction =
-            input.guard(compacting).await.ok_or(Exit::INTERRUPTED)?.map_err(output::flat)?;
+            keyboard.guard(compacting).await.ok_or(Exit::INTERRUPTED)?.map_err(output::flat)?;
         if compaction.actions.is_empty() {
             self.session.screen.progress("there is nothing to summarize yet");
         }
         compaction.actions.iter().for_each(|it| self.session.screen.progress(&it.to_string()));
-        self.save().await
+        self.session.save().await
+    }
+
+    async fn switch_model(&mut self, arguments: &str) -> anyhow::Result<()> {
+        if !arguments.is_empty() {
+            let mut words = shlex::split(arguments).context("a quotation mark is not closed")?;
+            if !arguments.starts_with('-') {
+                words.insert(0, "--model".into());
+            }
+            let line = ModelLine::try_parse_from(words).map_err(|error| {
+                let error = error.to_string();
+                output::flat(error.lines().next().unwrap_or_default().trim_start_matches("error: "))
+            })?;
+            self.session.switch_model(line.flags).await?;
+        }
+        self.session.screen.progress(&format!("the model is {}", self.model()));
+        Ok(())
     }
 
     async fn handoff(&mut self, goal: &str) -> anyhow::Result<()> {
         self.ensure_started()?;
         let goal = match goal {
-            "" => self.session.input.answer("the new thread's goal: ", "").await?,
+            "" => self.session.keyboard.answer("the new thread's goal: ", "").await?,
             goal => Some(goal.into()),
         };
-        let (Some(goal), session, cancel) = (goal, &self.session, Cancel::new()) else {
-            return Ok(());
-        };
-        session.screen.status("drafting");
-        let drafting = session.handoff.draft(session.thread(), &goal, &cancel);
-        let draft = session.input.guard(drafting).await.ok_or(Exit::INTERRUPTED)?;
-        match self.session.hand_off(draft.context("no handoff was drafted")?).await? {
+        let Some(goal) = goal else { return Ok(()) };
+        match self.session.hand_off(&goal).await? {
             Some(message) => self.turn(Some(message)).await,
             None => Ok(()),
         }
     }
 
     fn ensure_started(&self) -> anyhow::Result<()> {
-        let first = self.session.thread().view().user_messages().next();
-        first.map(drop).context("the thread has no messages yet")
-    }
-
-    async fn save(&mut self) -> anyhow::Result<()> {
-        self.session.conversation().save().await.map_err(output::flat)
+        anyhow::ensure!(self.session.has_begun(), "the thread has no messages yet");
+        Ok(())
     }
 }
 
 fn help() -> anyhow::Result<()> {
     for (name, arguments, purpose) in COMMANDS {
-        output::line(format_args!("{:<22}{purpose}", format!("{name} {arguments}")))?;
+        output::line(format_args!("{:<23}{purpose}", format!("{name} {arguments}")))?;
     }
     Ok(output::line(KEYS)?)
 }

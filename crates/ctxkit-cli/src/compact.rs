@@ -45,7 +45,7 @@ pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
         .for_each(|repair| output::note(format_args!("repaired: {}", repair.kind)));
     overview.actions.iter().for_each(output::note);
     overview.warnings.iter().for_each(output::note);
-    Ok(output::line(body)?)
+    Ok(output::json_line(body)?)
 }
 
 fn read(file: &Path) -> anyhow::Result<Value> {

@@ -6,19 +6,22 @@ use anyhow::Context as _;
 use ctxkit::{
     Trust, Workspace,
     assemble::Memories,
-    thread::{FileStore, Loaded, ThreadId, ThreadQuery, ThreadStore as _},
+    thread::{FileStore, Loaded, ThreadId, ThreadStore as _},
 };
 
-use crate::output;
-
-/// `T-` and eight characters. A shorter start of an id could match by accident.
-const MIN_PREFIX: usize = 10;
+use crate::{
+    output,
+    settings::{Records, SettingsFile},
+};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Data {
     /// Where threads and memories are kept [default: `ctxkit` in your data folder]
     #[arg(long, value_name = "DIR", env = "CTXKIT_DATA_DIR", global = true)]
     data_dir: Option<PathBuf>,
+    /// Your defaults and trusted folders [default: ctxkit/settings.toml in your config folder]
+    #[arg(long = "settings", value_name = "FILE", env = "CTXKIT_SETTINGS", global = true)]
+    settings_file: Option<PathBuf>,
 }
 
 impl Data {
@@ -31,14 +34,35 @@ impl Data {
         Ok(FileStore::new(self.folder()?.join("threads")))
     }
 
+    pub(crate) fn records(&self) -> anyhow::Result<Records> {
+        Ok(Records(self.folder()?.join("thread-settings")))
+    }
+
+    pub(crate) fn settings(&self) -> anyhow::Result<SettingsFile> {
+        SettingsFile::open(self.settings_file.as_deref())
+    }
+
     pub(crate) fn memories(&self, dir: &Path) -> anyhow::Result<Memories> {
         Memories::open(self.folder()?.join("memories"), dir).map_err(output::flat)
     }
 
-    /// The folder `dir`, with the user's own guidance and memories.
-    pub(crate) fn workspace(&self, dir: &Path, is_trusted: bool) -> anyhow::Result<Workspace> {
-        let trust = if is_trusted { Trust::Trusted } else { Trust::Untrusted };
-        let mut workspace = Workspace::open(dir, trust).map_err(output::flat)?;
+    /// The folder `dir`, with the user's own guidance and memories. Without `--trust`, it is trusted
+    /// only if the settings file says so.
+    pub(crate) fn workspace(&self, dir: &Path, has_trust_flag: bool) -> anyhow::Result<Workspace> {
+        self.workspace_trusted_if(dir, has_trust_flag.then_some(true))
+    }
+
+    /// Like [`workspace`](Self::workspace), for a flag that can also deny trust.
+    pub(crate) fn workspace_trusted_if(
+        &self,
+        dir: &Path,
+        flag: Option<bool>,
+    ) -> anyhow::Result<Workspace> {
+        let open = |trust| Workspace::open(dir, trust).map_err(output::flat);
+        let (mut workspace, file) = (open(Trust::Untrusted)?, self.settings()?);
+        if flag.unwrap_or_else(|| workspace.root().is_some_and(|root| file.trusts(root))) {
+            workspace = open(Trust::Trusted)?;
+        }
         if let Some(home) = dirs::home_dir().filter(|home| home.is_dir()) {
             workspace = workspace.with_home(home).map_err(output::flat)?;
         }
@@ -54,14 +78,7 @@ impl Data {
         if store.path(&wanted).exists() {
             return Ok(wanted);
         }
-        let mut all = store.list(&ThreadQuery::default()).await.map_err(output::flat)?;
-        let start = wanted.as_str();
-        all.retain(|info| start.len() >= MIN_PREFIX && info.id.as_str().starts_with(start));
-        match &*all {
-            [only] => Ok(only.id.clone()),
-            [] => anyhow::bail!("there is no thread {wanted}: {ADVICE}"),
-            _ => anyhow::bail!("{} threads start with {wanted}: {ADVICE}", all.len()),
-        }
+        store.find(&wanted).await.map_err(|error| anyhow::anyhow!("{error}: {ADVICE}"))
     }
 
     /// Loads what [`find`](Self::find) finds.

@@ -20,6 +20,11 @@ pub(crate) fn text(text: impl Display) -> String {
     shown
 }
 
+/// The name of a file, in which a line break or a tab is spelled out too.
+pub(crate) fn name(name: impl Display) -> String {
+    text(name.to_string().replace('\n', r"\n").replace('\t', r"\t"))
+}
+
 /// The start of the text, on one line of at most `width` columns.
 pub(crate) fn brief(whole: &str, width: usize) -> String {
     let words = whole.split_whitespace().flat_map(|word| [" ", word]).skip(1);

@@ -9,7 +9,7 @@ use ctxkit_replay::{Counts, Damage, Format, ReadError, Run};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::output;
+use crate::{inert, output};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -47,7 +47,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     for (key, value) in inspection.as_object().into_iter().flatten() {
         let label = key.replace('_', " ");
         match value {
-            Value::String(text) => output::line(format_args!("{label:<22} {text}"))?,
+            Value::String(text) => output::line(format_args!("{label:<22} {}", inert::name(text)))?,
             Value::Number(number) => output::line(format_args!("{label:<22} {number}"))?,
             _ => {}
         }

@@ -7,6 +7,7 @@ mod explain;
 mod inert;
 mod input;
 mod inspect;
+mod keyboard;
 mod memories;
 mod model;
 mod output;
@@ -16,7 +17,9 @@ mod review;
 mod run;
 mod screen;
 mod session;
+mod settings;
 mod threads;
+mod toolset;
 mod wording;
 
 use std::process::ExitCode;

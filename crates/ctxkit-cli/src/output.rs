@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::inert;
 
-/// Prints a line of the result.
+/// Prints a line of the result that has only our own words. For anything else, use [`text`].
 pub(crate) fn line(text: impl Display) -> io::Result<()> {
     writeln!(io::stdout().lock(), "{text}")
 }
@@ -22,7 +22,12 @@ pub(crate) fn text(text: impl Display) -> io::Result<()> {
 
 /// Prints the result as JSON.
 pub(crate) fn json(value: &impl Serialize) -> io::Result<()> {
-    line(inert::json(&serde_json::to_string_pretty(value)?))
+    json_line(serde_json::to_string_pretty(value)?)
+}
+
+/// Prints JSON that is already encoded, as it is but for escapes that keep it from driving a terminal.
+pub(crate) fn json_line(json: impl Display) -> io::Result<()> {
+    line(inert::json(&json.to_string()))
 }
 
 /// Prints a diagnostic.
@@ -38,11 +43,13 @@ pub(crate) fn flat(error: impl Display) -> anyhow::Error {
 
 /// Ends a command that has said all there is to say, with this status.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Exit(u8);
+pub(crate) struct Exit(pub(crate) u8);
 
 impl Exit {
     pub(crate) const FAILED: Self = Self(1);
+    pub(crate) const USAGE: Self = Self(2);
     pub(crate) const UNCHECKED: Self = Self(3);
+    pub(crate) const DENIED: Self = Self(4);
     pub(crate) const INTERRUPTED: Self = Self(130);
 }
 

@@ -17,7 +17,7 @@ use ctxkit_providers::Dialect;
 use ctxkit_replay::{Contender, Frame, Outcome, Replay, Report, Run};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::{inspect, output, policy};
+use crate::{inert, inspect, output, policy};
 
 /// The policy that every other is shown beside.
 const UNMANAGED: &str = "off";
@@ -67,7 +67,9 @@ pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
     for file in &args.files {
         let (name, run) = (file.display().to_string(), inspect::open(file)?);
         let show = |frame: Frame| match (args.requests, frame.request) {
-            (Some(dialect), Ok(request)) => output::line(dialect.encode(&request, replay.model())),
+            (Some(dialect), Ok(request)) => {
+                output::json_line(dialect.encode(&request, replay.model()))
+            }
             (Some(_), Err(_)) => output::line("null"),
             (None, _) => Ok(()),
         };
@@ -122,7 +124,7 @@ fn progress(name: &str, requests: usize, args: &Args) -> ProgressBar {
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} requests  {wide_msg}");
     ProgressBar::new(requests as u64)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-        .with_message(name.to_owned())
+        .with_message(inert::name(name))
         .with_finish(ProgressFinish::AndClear)
 }
 

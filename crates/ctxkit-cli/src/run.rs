@@ -1,20 +1,16 @@
 //! `ctxkit run`: works on one prompt until the model answers.
 
+mod message;
+
 use std::{
     io::{self, IsTerminal as _},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
-use clap::error::ErrorKind;
-use ctxkit::{
-    Draft,
-    assemble::Attachment,
-    subagents::{Outcome, Report},
-};
+use ctxkit::subagents::{Outcome, Report};
 use serde_json::{Value, json};
 
 use crate::{
-    input,
     output::{self, Exit},
     screen::Screen,
     session::{self, Session},
@@ -22,9 +18,9 @@ use crate::{
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// What to do; `-` is standard input [default: standard input, or with --thread just go on]
+    /// What to do; what is piped in is attached to it [default: standard input, or just go on]
     prompt: Option<String>,
-    /// Attach this text file, or for `-` standard input; repeat it for several
+    /// Attach this text file or image, or for `-` standard input; repeat it for several
     #[arg(long, value_name = "FILE", requires = "prompt")]
     attach: Vec<PathBuf>,
     /// Print JSON when the run ends
@@ -38,51 +34,49 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
-    let message = message(args)?;
+    let message = message::read(args.prompt.as_deref(), &args.attach, args.session.resumes())?;
     // A pipe gets the answer alone, without what the model said on the way.
     let streams = !args.json && io::stdout().is_terminal();
-    let mut session = Session::open(&args.session, Screen::new(streams, args.quiet)).await?;
+    let screen = Screen::new(streams, args.quiet);
+    let mut session = Session::open(&args.session, screen, Vec::new()).await?;
     session.screen.progress(&format!("thread {}", session.thread().id()));
     let report = session.turn(message).await;
     session.close().await;
     let report = report?;
 
-    let failure = session::failure(&report.outcome);
-    if args.json {
-        output::json(&describe(&report, failure.as_deref(), &session))?;
+    let failure = session::failure(&report.outcome).or_else(|| denials(&session));
+    let printed = if args.json {
+        output::json(&describe(&report, failure.as_deref(), &session))
     } else if !streams && matches!(report.outcome, Outcome::Done | Outcome::CutOff) {
-        output::text(report.text.trim_end())?;
-    }
-    let Some(failure) = failure else { return Ok(()) };
+        output::text(report.text.trim_end())
+    } else {
+        Ok(())
+    };
+    // The status outranks a failure to print: a closed pipe must not pass for success.
+    let Some(failure) = failure else { return Ok(printed?) };
     match report.outcome {
         Outcome::Failed(_) => output::note(failure),
         _ => output::note(format_args!("{failure}; --thread {} goes on", session.thread().id())),
     }
-    Err(if report.outcome == Outcome::Cancelled { Exit::INTERRUPTED } else { Exit::FAILED }.into())
+    let status = match report.outcome {
+        Outcome::Done => Exit::DENIED,
+        Outcome::Cancelled => session.keyboard.terminated().unwrap_or(Exit::INTERRUPTED),
+        _ => Exit::FAILED,
+    };
+    Err(status.into())
 }
 
-/// What to say. With `None`, a thread just goes on.
-fn message(args: &Args) -> anyhow::Result<Option<Draft>> {
-    let text = match args.prompt.as_deref() {
-        None if args.session.thread.is_some() => return Ok(None),
-        None if io::stdin().is_terminal() => {
-            let advice = "give a PROMPT, or pipe one in, or go on with --thread\n";
-            clap::Error::raw(ErrorKind::MissingRequiredArgument, advice).exit()
-        }
-        None | Some("-") => input::read(Path::new("-"))?,
-        Some(prompt) => prompt.into(),
-    };
-    anyhow::ensure!(!text.trim().is_empty(), "the prompt is empty: say what to do");
-    let attach = |draft: Draft, path: &PathBuf| {
-        let name = path.file_name().filter(|name| *name != "-");
-        let name = name.map_or("standard input".into(), |name| name.to_string_lossy());
-        Ok(draft.attach(Attachment::text(name, input::read(path)?)))
-    };
-    args.attach.iter().try_fold(text.trim().into(), attach).map(Some)
+/// A model that was denied a call answers all the same, and its work may be undone.
+fn denials(session: &Session) -> Option<String> {
+    let mut tools = session.denied();
+    tools.sort();
+    tools.dedup();
+    (!tools.is_empty()).then(|| format!("incomplete: calls of {} were denied", tools.join(", ")))
 }
 
 fn describe(report: &Report, failure: Option<&str>, session: &Session) -> Value {
     let outcome = match report.outcome {
+        Outcome::Done if failure.is_some() => "denied",
         Outcome::Done => "done",
         Outcome::Silent => "silent",
         Outcome::CutOff => "cut_off",

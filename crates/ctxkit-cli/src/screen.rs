@@ -52,6 +52,17 @@ impl Screen {
             Progress::Said(labels) => labels.iter().for_each(|it| tell(&format!("attached {it}"))),
             Progress::Prepared(overview) => self.prepared(overview, tell),
             Progress::Recovering(error) => tell(&format!("trying again: {error}")),
+            Progress::Retrying { error, wait } => {
+                let seconds = wait.as_secs_f32();
+                tell(&format!("the reply starts anew in {seconds:.1} s: {error}"));
+            }
+            Progress::Stalled(silence) => {
+                tell(&format!(
+                    "still waiting: the model has sent nothing for {} s",
+                    silence.as_secs()
+                ));
+            }
+            Progress::HeldBack(call) => tell(&format!("new rules come first: {}", describe(call))),
             Progress::Replied(_) if is_main => drop(self.settle()),
             Progress::Calling(call) => tell(&format!("→ {}", describe(call))),
             Progress::Denied(call) => tell(&format!("✗ denied: {}", describe(call))),

@@ -2,114 +2,86 @@
 
 mod approval;
 mod args;
-mod tools;
+mod handoffs;
+mod memories;
+mod outfit;
+mod servers;
+mod start;
 
-use std::{
-    env,
-    path::Path,
-    sync::{Arc, mpsc},
-};
+use std::{path::Path, sync::Arc};
 
-use approval::Approver;
 pub(crate) use args::Args;
-use console::Style;
 use ctxkit::{
-    Agent, AgentBuilder, Conversation, Draft, Error, Progress, Thread, Workspace,
+    Agent, Conversation, Draft, Error, Thread, Tool,
     compact::CompactError,
-    subagents::{Handoff, HandoffDraft, Outcome, Report},
-    thread::ThreadId,
+    subagents::{Outcome, Report},
+    thread::{Lease, ThreadId, ThreadStore as _},
 };
-use ctxkit_tools::SkillServers;
-pub(crate) use tools::shell;
+use ctxkit_tools::Shell;
+use futures::future::Either;
+use outfit::{Models, Outfit};
+use start::{Start, Stored};
 
 use crate::{
-    chat::Completions, input::Input, model::KEY_VARIABLES, output, policy, screen::Screen, wording,
+    keyboard::{Completions, Keyboard},
+    model,
+    output::{self, Exit},
+    screen::Screen,
+    settings::{Record, Records},
+    wording,
 };
 
-/// How many handoffs in a row are followed. Each starts a run with limits of its own.
-const MAX_FOLLOWED: usize = 8;
-
 pub(crate) struct Session {
-    pub(crate) input: Input,
+    pub(crate) keyboard: Keyboard,
     pub(crate) screen: Screen,
-    pub(crate) handoff: Handoff,
     /// The threads that handoffs have started.
     pub(crate) handoffs: Vec<ThreadId>,
     /// The memories that were proposed when there was nobody to ask.
     pub(crate) proposals: Vec<String>,
     agent: Agent,
-    /// Makes a like agent for another thread.
-    builder: AgentBuilder,
-    approver: Approver,
-    workspace: Workspace,
-    servers: SkillServers,
-    drafts: mpsc::Receiver<HandoffDraft>,
-    reports: mpsc::Receiver<Report>,
+    /// Keeps other commands from running the agent's thread.
+    lease: Lease,
+    outfit: Outfit,
+    record: Record,
+    records: Records,
 }
 
 impl Session {
-    pub(crate) async fn open(args: &Args, screen: Screen) -> anyhow::Result<Self> {
-        let (store, strategy) = (args.data.store()?, policy::strategy(&args.policy)?);
-        let workspace = args.data.workspace(Path::new("."), args.trust)?;
-        let loaded = match &args.thread {
-            Some(id) => Some(args.data.load(id).await?),
-            None => None,
+    /// `commands` are the words that Tab completes at the start of a line.
+    pub(crate) async fn open(
+        args: &Args,
+        screen: Screen,
+        commands: Vec<&'static str>,
+    ) -> anyhow::Result<Self> {
+        let (file, store) = (args.data.settings()?, args.data.store()?);
+        let Start { record, stored } = Start::find(args, &file).await?;
+        let workspace = args.data.workspace_trusted_if(Path::new("."), record.trust)?;
+        let models = Models::connect(&record.settings).await?;
+        let keyboard =
+            Keyboard::open(Completions::new(workspace.clone(), store.clone(), commands))?;
+        let outfit =
+            Outfit::new(args, file, &record.settings, workspace, models, &keyboard, &screen);
+        let stopped = || keyboard.terminated().unwrap_or(Exit::INTERRUPTED);
+        let outfit = keyboard.guard(outfit).await.ok_or_else(stopped)??;
+
+        let (agent, lease) = match stored {
+            Some(stored) => resume(stored, &outfit, &record, &screen)?,
+            None => {
+                let agent = outfit.builder(&record.settings, Vec::new())?.build()?;
+                let lease = store.lease(agent.conversation().thread().id()).await;
+                (agent, lease.map_err(output::flat)?)
+            }
         };
-        let llm = args.model.connect().await?;
-        let second = args.model.connect_second(&args.second).await?.unwrap_or_else(|| llm.clone());
-        let limits = llm.model().limits;
-
-        let handoff = Handoff::new(second.clone()).with_workspace(workspace.clone());
-        let (sender, drafts) = mpsc::channel();
-        let mut tools = args.tools.all(&workspace, &second)?;
-        tools.push(Arc::new(handoff.clone().into_tool(move |draft| _ = sender.send(draft))));
-        let servers =
-            SkillServers::new(&workspace.clone().within(limits)).with_variables(variables());
-
-        let input = Input::open(Completions::new(workspace.clone(), store.clone()))?;
-        let approver = Approver::new(&args.allow, &workspace, input.clone(), screen.clone());
-        let (reporting, reports) = mpsc::channel();
-        let (deciding, showing) = (approver.clone(), screen.clone());
-        let builder = Agent::builder(llm)
-            .system(args.system.as_deref().unwrap_or(wording::SYSTEM))
-            .workspace(workspace.clone())
-            .tools(args.tools.choose(&tools, limits, &screen))
-            .tools(servers.tools())
-            .strategy(strategy)
-            .store(store)
-            .max_steps(args.max_steps.get())
-            .max_tokens(args.max_tokens.map_or(u64::MAX, Into::into))
-            .measure_pauses()
-            .approve(move |approval| deciding.clone().decide(approval))
-            .on_event(move |event| showing.show(event))
-            .on_event(move |event| {
-                if let (Progress::Finished(report), 0) = (&event.progress, event.depth) {
-                    _ = reporting.send(report.clone());
-                }
-            });
-
-        let mut agent = loaded.into_iter().fold(builder.clone(), AgentBuilder::resume).build()?;
-        // Left open, they would run again, and nobody knows whether they have run already.
-        for call in agent.conversation_mut().thread_mut().interrupt() {
-            screen.warn(format_args!(
-                "a call of `{}` was interrupted, and is not run again",
-                call.name()
-            ));
-        }
-        let (handoffs, proposals) = Default::default();
         Ok(Self {
-            input,
+            keyboard,
             screen,
-            handoff,
-            handoffs,
-            proposals,
+            handoffs: Vec::new(),
+            proposals: Vec::new(),
             agent,
-            builder,
-            approver,
-            workspace,
-            servers,
-            drafts,
-            reports,
+            lease,
+            outfit,
+            record,
+            records: args.data.records()?,
         })
     }
 
@@ -123,23 +95,24 @@ impl Session {
 
     /// The tool of each call that was denied.
     pub(crate) fn denied(&self) -> Vec<String> {
-        self.approver.denied()
+        self.outfit.approver.denied()
+    }
+
+    /// The shell for the user's own commands. Their output enters the thread, so it holds secrets
+    /// back as the model's shell does.
+    pub(crate) fn shell(&self) -> Shell {
+        Shell::new(".").with_secrets(self.outfit.secrets(&self.record.settings))
     }
 
     /// Says something, or with `None` goes on, and follows the model's handoffs. The report is of
     /// the last thread, but for its usage and files, which are of all.
     pub(crate) async fn turn(&mut self, message: Option<Draft>) -> anyhow::Result<Report> {
-        let mut report = self.drive(message).await;
+        let mut report = self.drive(message).await?;
         for followed in 0.. {
             self.offer_memories().await?;
-            let may_follow = followed < MAX_FOLLOWED && report.outcome == Outcome::Done;
-            let mut next = None;
-            for mut draft in self.drafts.try_iter().collect::<Vec<_>>() {
-                draft.follow &= may_follow && next.is_none();
-                next = self.hand_off(draft).await?.or(next);
-            }
-            let Some(message) = next else { break };
-            let earlier = std::mem::replace(&mut report, self.drive(Some(message)).await);
+            let may_follow = followed < handoffs::MAX_FOLLOWED && report.outcome == Outcome::Done;
+            let Some(message) = self.take_handoffs(may_follow).await? else { break };
+            let earlier = std::mem::replace(&mut report, self.drive(Some(message)).await?);
             report.usage += earlier.usage;
             report.changed.extend(earlier.changed);
         }
@@ -148,108 +121,103 @@ impl Session {
         Ok(report)
     }
 
-    /// Has the user edit a draft, and starts its thread. If the draft follows, the session moves
-    /// there and the message is returned, to be said. Otherwise it waits in the stored thread.
-    pub(crate) async fn hand_off(
-        &mut self,
-        mut draft: HandoffDraft,
-    ) -> anyhow::Result<Option<Draft>> {
-        if self.input.is_terminal() {
-            let files =
-                if draft.files.is_empty() { "no files".into() } else { draft.files.join(", ") };
-            let help = "Edit it, then Enter sends it and Ctrl-C drops it.";
-            self.screen.styled(
-                format_args!("A draft for a new thread, with {files}. {help}"),
-                Style::new().bold(),
-            );
-            let Some(message) = self.input.answer("", &draft.message).await? else {
-                self.screen.progress("the handoff was dropped");
-                return Ok(None);
-            };
-            draft.message = message;
-        }
-        let thread = draft.new_thread(self.thread().view().model().clone());
-        let id = thread.id().clone();
-        self.handoffs.push(id.clone());
-        if draft.follow {
-            self.move_to(thread).await?;
-            return Ok(Some(draft.into()));
-        }
-        let mut agent = self.builder.clone().thread(thread).build()?;
-        agent.conversation_mut().say(draft);
-        agent.conversation_mut().save().await.map_err(output::flat)?;
-        self.screen.warn(format_args!("handed off: `ctxkit run --thread {id}` starts the work"));
-        Ok(None)
-    }
-
     /// Goes on in a thread that is not stored yet.
     pub(crate) async fn move_to(&mut self, thread: Thread) -> anyhow::Result<()> {
-        self.agent = self.builder.clone().thread(thread).build()?;
-        self.close().await;
+        let lease = self.outfit.store.lease(thread.id()).await.map_err(output::flat)?;
+        self.agent = self.agent_on(thread.clone(), self.outfit.servers.shown_in(&thread))?;
+        self.lease = lease;
+        self.outfit.servers.forget_skills().await;
         self.screen.progress(&format!("now in thread {}", self.thread().id()));
         Ok(())
     }
 
-    /// Stops the servers that skills have started.
+    /// Goes on in the same thread with another model. If that cannot be reached, nothing changes.
+    pub(crate) async fn switch_model(&mut self, flags: model::Args) -> anyhow::Result<()> {
+        let mut settings = self.record.settings.clone();
+        settings.model = flags.over(settings.model);
+        let connected = self.keyboard.guard(Models::connect(&settings)).await;
+        self.outfit.models = connected.ok_or(Exit::INTERRUPTED)??;
+        self.record.settings = settings;
+        let shown = self.outfit.servers.shown_in(self.thread());
+        self.agent = self.agent_on(self.thread().clone(), shown)?;
+        if self.has_begun() { self.save().await } else { Ok(()) }
+    }
+
+    /// Whether the user has said anything in the thread.
+    pub(crate) fn has_begun(&self) -> bool {
+        self.thread().view().user_messages().next().is_some()
+    }
+
+    /// Stores the thread, and the settings that it resumes with.
+    pub(crate) async fn save(&mut self) -> anyhow::Result<()> {
+        self.records.put(self.thread().id(), &self.record)?;
+        self.conversation().save().await.map_err(output::flat)
+    }
+
+    /// Stops the MCP servers.
     pub(crate) async fn close(&self) {
-        self.servers.shutdown().await;
+        self.outfit.servers.shutdown().await;
+    }
+
+    fn agent_on(&self, thread: Thread, mcp_tools: Vec<Arc<dyn Tool>>) -> anyhow::Result<Agent> {
+        Ok(self.outfit.builder(&self.record.settings, mcp_tools)?.thread(thread).build()?)
+    }
+
+    /// The tools of MCP servers that suit a thread's first message.
+    async fn mcp_tools_for(&self, message: &Draft) -> Vec<Arc<dyn Tool>> {
+        let limits = self.thread().view().limits();
+        self.outfit.servers.select(message, self.record.settings.tools.mcp_tools, limits).await
     }
 
     /// One run. Ctrl-C cancels it, and it is then awaited still, so that it saves the thread.
-    async fn drive(&mut self, message: Option<Draft>) -> Report {
-        let handle = self.agent.handle();
-        let run = async {
-            match message {
-                Some(message) => self.agent.run(message).await,
-                None => self.agent.resume().await,
+    async fn drive(&mut self, message: Option<Draft>) -> anyhow::Result<Report> {
+        if let Some(first) = message.as_ref().filter(|_| !self.has_begun()) {
+            let mcp_tools = self.mcp_tools_for(first).await;
+            if !mcp_tools.is_empty() {
+                self.agent = self.agent_on(self.thread().clone(), mcp_tools)?;
             }
+        }
+        self.records.put(self.thread().id(), &self.record)?;
+        let handle = self.agent.handle();
+        let run = match message {
+            Some(message) => Either::Left(self.agent.run(message)),
+            None => Either::Right(self.agent.resume()),
         };
-        match self.input.finish(run, || handle.cancel()).await {
+        let ended = self.keyboard.finish(run, || handle.cancel()).await;
+        let last = self.outfit.reports.try_iter().last();
+        Ok(match ended {
             Ok(report) => report,
             Err(Error::Stopped(report)) => *report,
             Err(error) => {
                 // The error has no report, and a failed run has still spent and changed things.
-                let outcome = Outcome::Failed(advise(&error));
-                let last = self.reports.try_iter().last();
                 let mut report = last.unwrap_or_else(|| Report::new(Outcome::Done, ""));
-                report.outcome = outcome;
+                report.outcome = Outcome::Failed(advise(&error));
                 report
             }
-        }
-    }
-
-    async fn offer_memories(&mut self) -> anyhow::Result<()> {
-        for text in self.conversation().take_proposals() {
-            if !self.input.is_terminal() {
-                let advice = "`ctxkit memories add` saves it";
-                self.screen.warn(format_args!("the model proposes a memory ({advice}): {text}"));
-                self.proposals.push(text);
-                continue;
-            }
-            self.screen
-                .styled(format_args!("The model proposes a memory: {text}"), Style::new().bold());
-            let answer = self.input.answer("Remember it? [y]es, [n]o, [e]dit: ", "").await?;
-            let approved = match &*answer.unwrap_or_default().to_lowercase() {
-                "y" | "yes" => Some(text),
-                "e" | "edit" => self.input.answer("memory: ", &text).await?,
-                _ => None,
-            };
-            if let (Some(text), Some(memories)) = (approved, self.workspace.memories()) {
-                match memories.save(&text) {
-                    Ok(memory) => self.screen.progress(&format!("saved memory {}", memory.id)),
-                    Err(error) => self.screen.warn(error),
-                }
-            }
-        }
-        Ok(())
+        })
     }
 }
 
-/// What a skill's MCP server may name in its settings: the environment, without the user's keys.
-fn variables() -> impl Iterator<Item = (String, String)> {
-    env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-        .filter(|(name, _)| !KEY_VARIABLES.contains(&&**name))
+/// An agent on a stored thread, whose model is told what has changed since it last ran.
+fn resume(
+    Stored { loaded, lease, moved_from }: Stored,
+    outfit: &Outfit,
+    record: &Record,
+    screen: &Screen,
+) -> anyhow::Result<(Agent, Lease)> {
+    let mcp_tools = outfit.servers.shown_in(&loaded.thread);
+    let mut agent = outfit.builder(&record.settings, mcp_tools)?.resume(loaded).build()?;
+    let conversation = agent.conversation_mut();
+    // Left open, they would run again, and nobody knows whether they have run already.
+    for call in conversation.thread_mut().interrupt() {
+        let name = call.name();
+        screen.warn(format_args!("a call of `{name}` was interrupted, and is not run again"));
+    }
+    if let Some(from) = moved_from {
+        conversation.rewrite_preamble()?;
+        conversation.thread_mut().note(wording::moved(&from, &record.folder));
+    }
+    Ok((agent, lease))
 }
 
 fn advise(error: &Error) -> String {

@@ -74,6 +74,7 @@ pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
         Command::Fork { id, at } => {
             let source = data.load(id).await?.thread;
             let fork = at.map_or_else(|| source.fork(), |at| source.fork_at(at))?;
+            data.records()?.copy(source.id(), fork.id())?;
             store.save(&fork, 0).await.map_err(output::flat)?;
             match args.json {
                 true => output::json(&json!({"id": fork.id(), "origin": fork.origin()})),
@@ -81,7 +82,9 @@ pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
             }
         }
         Command::Delete { id } => {
-            let deleted = delete(&store, data.find(id).await?).await?;
+            let (id, records) = (data.find(id).await?, data.records()?);
+            let deleted = delete(&store, id).await?;
+            deleted.iter().try_for_each(|id| records.delete(id))?;
             match args.json {
                 true => output::json(&json!({"deleted": deleted})),
                 false => {

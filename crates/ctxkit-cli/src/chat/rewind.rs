@@ -18,7 +18,7 @@ impl Chat {
         let (number, text) = split_word(arguments);
         let Some((id, old)) = self.pick_message("edit", number).await? else { return Ok(()) };
         let text = match text {
-            "" => self.session.input.answer("edit > ", &old).await?,
+            "" => self.session.keyboard.answer("edit > ", &old).await?,
             text => Some(text.into()),
         };
         let Some(text) = text else { return Ok(()) };
@@ -46,7 +46,7 @@ impl Chat {
             self.session.thread().fork_at(id)?
         };
         self.session.move_to(fork).await?;
-        self.save().await
+        self.session.save().await
     }
 
     pub(super) async fn branches(&mut self, number: &str) -> anyhow::Result<()> {
@@ -68,13 +68,13 @@ impl Chat {
         let (last, _) = pick(branches, &answer)?;
         self.session.conversation().thread_mut().switch(last)?;
         self.session.screen.progress("back on that branch; your files are untouched");
-        self.save().await
+        self.session.save().await
     }
 
     async fn go_back(&mut self, message: EntryId) -> anyhow::Result<()> {
         self.session.conversation().thread_mut().restore(message)?;
         self.session.screen.progress("went back, and /branches returns; your files are untouched");
-        self.save().await
+        self.session.save().await
     }
 
     async fn pick_message(&self, deed: &str, number: &str) -> anyhow::Result<Option<Choice>> {
@@ -105,7 +105,7 @@ impl Chat {
                 .screen
                 .styled(format_args!("{number:>3}  {}", inert::brief(text, 74)), Style::new());
         }
-        self.session.input.answer(question, "").await
+        self.session.keyboard.answer(question, "").await
     }
 }
 

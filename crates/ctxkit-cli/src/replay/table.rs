@@ -4,7 +4,7 @@ use std::io;
 
 use ctxkit_replay::{Report, Total};
 
-use crate::output;
+use crate::{inert, output};
 
 const HEADER: [&str; 9] = [
     "policy",
@@ -21,7 +21,7 @@ const HEADER: [&str; 9] = [
 pub(super) fn print(report: &Report) -> io::Result<()> {
     for run in &report.runs {
         let totals: Vec<_> = run.outcomes.iter().map(|outcome| outcome.total.clone()).collect();
-        table(&format!("{}, window {}", run.run, run.window), &totals)?;
+        table(&format!("{}, window {}", inert::name(&run.run), run.window), &totals)?;
     }
     if report.runs.len() > 1 {
         table(&format!("All {} runs", report.runs.len()), &report.totals)?;
@@ -37,7 +37,7 @@ fn table(title: &str, totals: &[Total]) -> io::Result<()> {
     let unmanaged = totals.first().map(|total| total.score).unwrap_or_default();
     let row = |Total { policy, score, .. }: &Total| {
         [
-            policy.clone(),
+            inert::name(policy),
             score.cost.to_string(),
             format!("{:.2}", score.cost.get().max(1) as f64 / unmanaged.cost.get().max(1) as f64),
             format!("{:.2}%", 100.0 * score.retention()),

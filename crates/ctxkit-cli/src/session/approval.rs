@@ -5,17 +5,17 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use clap::ValueEnum;
 use console::Style;
 use ctxkit::{
-    Access, Approval, Call, Decision, Workspace,
+    Access, Approval, Decision,
     subagents::{Oracle, Task},
 };
 use serde_json::Value;
 
 use crate::{
-    input::{Input, Typed},
+    keyboard::{Keyboard, Typed},
     screen::Screen,
+    settings::{Grants, Permission},
     wording,
 };
 
@@ -24,45 +24,27 @@ const DELEGATING: [&str; 2] = [Task::NAME, Oracle::NAME];
 /// Only the librarian has these, and it was approved.
 const LIBRARIANS: [&str; 3] = ["repo_search", "repo_list", "repo_read"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub(super) enum Permission {
-    /// Change files in this folder
-    Write,
-    /// Fetch pages, and research other repositories
-    Browse,
-    /// Run commands, and skills' MCP servers
-    Execute,
-    /// All three
-    All,
-}
-
 #[derive(Clone)]
 pub(super) struct Approver {
     allowed: Arc<[Permission]>,
-    /// The skills that bring no server, so that loading one starts nothing.
-    plain_skills: Arc<HashSet<String>>,
-    input: Input,
+    keyboard: Keyboard,
     screen: Screen,
     answers: Arc<Mutex<Answers>>,
 }
 
 #[derive(Default)]
 struct Answers {
-    /// The tools for which the user said "always".
+    /// The tools of `--allow-tool`, and those for which the user said "always".
     always: HashSet<String>,
     denied: Vec<String>,
 }
 
 impl Approver {
-    pub(super) fn new(
-        allowed: &[Permission],
-        workspace: &Workspace,
-        input: Input,
-        screen: Screen,
-    ) -> Self {
-        let plain = workspace.skills().items.into_iter().filter(|skill| skill.servers.is_empty());
-        let plain_skills = Arc::new(plain.map(|skill| skill.name).collect());
-        Self { allowed: allowed.into(), plain_skills, input, screen, answers: Arc::default() }
+    pub(super) fn new(grants: Grants, keyboard: Keyboard, screen: Screen) -> Self {
+        let answers =
+            Answers { always: grants.allow_tool.into_iter().collect(), denied: Vec::new() };
+        let answers = Arc::new(Mutex::new(answers));
+        Self { allowed: grants.allow.into(), keyboard, screen, answers }
     }
 
     /// The tool of each call that was denied.
@@ -70,53 +52,57 @@ impl Approver {
         self.answers().denied.clone()
     }
 
-    pub(super) async fn decide(self, Approval { call, access, depth, .. }: Approval) -> Decision {
-        let (permission, flag) = match access {
-            Access::Read => return Decision::Allow,
-            Access::Browse => (Permission::Browse, "browse"),
-            Access::Write => (Permission::Write, "write"),
-            _ => (Permission::Execute, "execute"),
-        };
-        let is_allowed = self.allowed.iter().any(|it| [permission, Permission::All].contains(it));
-        if is_allowed || self.is_harmless(&call) || self.answers().always.contains(call.name()) {
+    /// Goes by the tool that does the work, which may stand behind a gateway such as `more_tools`.
+    pub(super) async fn decide(self, approval: Approval) -> Decision {
+        let (tool, missing) = (&*approval.tool, self.missing(approval.access));
+        if missing.is_empty() || is_harmless(&approval) || self.answers().always.contains(tool) {
             return Decision::Allow;
         }
-        let decision = if self.input.is_terminal() {
-            self.ask(&call, depth).await
+        let decision = if self.keyboard.is_terminal() {
+            self.ask(&approval).await
         } else {
-            let reason = wording::unattended(call.name(), flag);
+            let reason = wording::unattended(tool, &missing.join(","));
             self.screen.warn_once(&reason);
             Decision::Deny(reason)
         };
         if decision != Decision::Allow {
-            self.answers().denied.push(call.name().into());
+            self.answers().denied.push(tool.into());
         }
         decision
     }
 
-    fn is_harmless(&self, call: &Call) -> bool {
-        if call.name() == "skill" {
-            let arguments: Value = serde_json::from_str(call.arguments()).unwrap_or_default();
-            return arguments["name"].as_str().is_some_and(|name| self.plain_skills.contains(name));
+    /// The values of `--allow` that a call with this access still needs.
+    fn missing(&self, access: Access) -> Vec<&'static str> {
+        let mut needed = Vec::new();
+        if access.contains(Access::Execute) {
+            needed.push((Permission::Execute, "execute"));
+        } else {
+            needed.extend(access.contains(Access::Write).then_some((Permission::Write, "write")));
+            needed
+                .extend(access.contains(Access::Browse).then_some((Permission::Browse, "browse")));
         }
-        DELEGATING.iter().chain(&LIBRARIANS).any(|name| *name == call.name())
+        let is_allowed = |it| self.allowed.contains(&it) || self.allowed.contains(&Permission::All);
+        needed.into_iter().filter(|(it, _)| !is_allowed(*it)).map(|(_, name)| name).collect()
     }
 
     /// The answer is a whole line, so that a stray key approves nothing.
-    async fn ask(&self, call: &Call, depth: usize) -> Decision {
-        let who = if depth == 0 { "The model" } else { "A subagent" };
-        self.screen
-            .styled(format_args!("{who} wants to call {}", call.name()), Style::new().bold());
-        self.show_arguments(call.arguments());
+    async fn ask(&self, Approval { tool, arguments, warning, depth, .. }: &Approval) -> Decision {
+        let who = if *depth == 0 { "The model" } else { "A subagent" };
+        self.screen.styled(format_args!("{who} wants to call {tool}"), Style::new().bold());
+        self.show_arguments(arguments);
+        // It comes last, so that a long file cannot push it off the screen.
+        if let Some(warning) = warning {
+            self.screen.styled(warning, Style::new().yellow().bold());
+        }
         let prompt = "Allow? [y]es, [n]o, [a]lways for this tool, or say why not: ";
-        let Ok(Typed::Line(answer)) = self.input.line(prompt, "").await else {
-            self.input.interrupt();
+        let Ok(Typed::Line(answer)) = self.keyboard.line(prompt, "").await else {
+            self.keyboard.interrupt();
             return std::future::pending().await;
         };
         match &*answer.trim().to_lowercase() {
             "y" | "yes" => Decision::Allow,
             "a" | "always" => {
-                self.answers().always.insert(call.name().into());
+                self.answers().always.insert(tool.to_string());
                 Decision::Allow
             }
             "" | "n" | "no" => Decision::Deny(wording::DECLINED.into()),
@@ -149,4 +135,9 @@ impl Approver {
     fn answers(&self) -> MutexGuard<'_, Answers> {
         self.answers.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn is_harmless(Approval { call, tool, .. }: &Approval) -> bool {
+    // Behind a gateway these names mean other tools.
+    call.name() == &**tool && DELEGATING.iter().chain(&LIBRARIANS).any(|name| *name == &**tool)
 }

@@ -1,40 +1,37 @@
 //! The flags of `run` and `chat`.
 
-use std::num::{NonZeroU64, NonZeroUsize};
-
-use super::{approval::Permission, tools};
-use crate::{data::Data, model, policy};
+use crate::{
+    data::Data,
+    settings::{Grants, Settings},
+};
 
 #[derive(Debug, clap::Args)]
 #[group(id = "session")]
 pub(crate) struct Args {
-    /// Go on with this stored thread
-    #[arg(long, value_name = "ID")]
-    pub(crate) thread: Option<String>,
-    /// Let this folder's rules and skills instruct the model
-    #[arg(long)]
-    pub(super) trust: bool,
-    /// Do this without asking. With no terminal, whatever is not allowed is denied
-    #[arg(long, value_name = "WHAT", value_delimiter = ',', ignore_case = true)]
-    pub(super) allow: Vec<Permission>,
-    /// The system prompt [default: a short one for coding]
-    #[arg(long, value_name = "TEXT")]
-    pub(super) system: Option<String>,
-    /// The policy to compact by
-    #[arg(long, value_name = "NAME", default_value = "default", long_help = policy::HELP)]
-    pub(super) policy: String,
-    /// Stop a run after so many replies
-    #[arg(long, value_name = "N", default_value = "200")]
-    pub(super) max_steps: NonZeroUsize,
-    /// Stop a run once it and its subagents have spent so many tokens
-    #[arg(long, value_name = "N")]
-    pub(super) max_tokens: Option<NonZeroU64>,
+    /// Go on with this stored thread, on its own model and settings
+    #[arg(long, value_name = "ID", group = "stored")]
+    pub(super) thread: Option<String>,
+    /// Go on with the latest thread of this folder
+    #[arg(long = "continue", short = 'c', group = "stored")]
+    pub(super) latest: bool,
+    /// Let a thread that worked in another folder go on in this one
+    #[arg(long, requires = "stored")]
+    pub(super) move_here: bool,
+    /// Let the rules and skills of this folder's whole repository instruct the model
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", hide_possible_values = true)]
+    pub(super) trust: Option<bool>,
+    #[command(flatten)]
+    pub(super) grants: Grants,
     #[command(flatten)]
     pub(super) data: Data,
-    #[command(flatten, next_help_heading = "Models")]
-    pub(super) model: model::Args,
     #[command(flatten)]
-    pub(super) second: model::Second,
-    #[command(flatten, next_help_heading = "Tools")]
-    pub(super) tools: tools::Args,
+    pub(super) settings: Settings,
+}
+
+impl Args {
+    /// Whether they name a stored thread.
+    pub(crate) fn resumes(&self) -> bool {
+        self.thread.is_some() || self.latest
+    }
 }

@@ -54,6 +54,12 @@ impl Ran {
         serde_json::from_str(&self.stdout).unwrap()
     }
 
+    /// What a run printed in which a call was denied.
+    pub(crate) fn denied_json(&self) -> Value {
+        assert_eq!(self.code, Some(4), "{}", self.stderr);
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
     /// The message of a command that refused its input.
     pub(crate) fn refusal(&self) -> &str {
         assert_eq!((self.code, &*self.stdout), (Some(1), ""), "{}", self.stderr);

@@ -95,6 +95,7 @@ fn a_script_stops_at_its_first_mistake() {
     for (script, message) in [
         ("/frob", "there is no command /frob"),
         ("/edit", "no messages yet"),
+        ("/model gpt", "PROVIDER/NAME"),
         ("One\n/restore 0", "`0` is not a number from 1 to 1"),
         ("One\n/branches", "no branch"),
     ] {
@@ -104,4 +105,15 @@ fn a_script_stops_at_its_first_mistake() {
         assert_has(&ran.stderr, &[message]);
         assert_eq!(model.requests().len(), script.lines().count() - 1);
     }
+}
+
+#[test]
+fn model_switches_in_place_and_the_thread_resumes_on_the_new_one() {
+    let (project, first, second) = (Project::with(&[]), counting(1), counting(2));
+    let switch = format!("/model ollama/model --base-url {}", second.server.url());
+    let ran = project.pipe(&first, &["chat"], format!("One\n{switch}\nTwo\n"));
+    assert_has(&ran.stderr, &["the model is ollama@"]);
+    assert_has(&second.read(0), &["One", "Reply 1.", "Two"]);
+    assert_eq!(project.run(&["run", "Three", "--continue"]).stdout, "Reply 2.\n");
+    assert_eq!((first.requests().len(), project.threads().len()), (1, 1));
 }

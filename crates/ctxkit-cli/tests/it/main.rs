@@ -7,11 +7,15 @@ mod chat;
 mod compact;
 mod explain;
 mod inspect;
+#[cfg(unix)]
+mod mcp;
 mod memories;
 mod project;
 mod replay;
+mod resume;
 mod review;
 mod run;
+mod settings;
 #[cfg(unix)]
 mod signals;
 #[cfg(unix)]

@@ -81,6 +81,18 @@ impl Project {
         child.wait_with_output().unwrap().into()
     }
 
+    /// Writes a file in the folder of the user's settings.
+    pub(crate) fn configure(&self, name: &str, text: &str) {
+        self.write(&format!("../home/.config/ctxkit/{name}"), text);
+    }
+
+    /// The text of every file in the data folder.
+    pub(crate) fn stored(&self) -> String {
+        let folders = fs::read_dir(self.0.path().join("data")).unwrap();
+        let files = folders.flat_map(|folder| fs::read_dir(folder.unwrap().path()).unwrap());
+        files.filter_map(|file| fs::read_to_string(file.unwrap().path()).ok()).collect()
+    }
+
     /// The stored threads, the last changed first.
     pub(crate) fn threads(&self) -> Vec<Value> {
         serde_json::from_value(self.run(&["threads", "list", "--all", "--json"]).json()).unwrap()

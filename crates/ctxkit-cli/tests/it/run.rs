@@ -53,6 +53,94 @@ fn the_prompt_and_attachments_can_come_from_standard_input() {
 }
 
 #[test]
+fn a_pipe_is_attached_without_being_asked_for_but_an_empty_one_is_not() {
+    let (project, model) = (Project::with(&[]), Mock::saying([say("One."), say("Two.")]));
+    project.pipe(&model, &["run", "Why?"], "error: out of cheese");
+    assert_has(&model.read(0), &["Why?", "standard input", "out of cheese"]);
+    project.pipe(&model, &["run", "Why?"], "");
+    assert_lacks(&model.read(1), &["standard input"]);
+}
+
+#[test]
+fn a_pipe_that_stays_open_and_silent_does_not_hang_an_unattended_run() {
+    let (project, model) = (Project::with(&[]), Mock::saying([say("Hi.")]));
+    let mut command = project.command_on(&model, &["run", "Hello"]);
+    let mut child = command.stdin(std::process::Stdio::piped()).spawn().unwrap();
+    let _open = child.stdin.take();
+    let ran = Ran::from(child.wait_with_output().unwrap());
+    assert_eq!(ran.stdout, "Hi.\n");
+    assert_has(&ran.stderr, &["going on without standard input", "--attach -"]);
+}
+
+#[test]
+fn an_image_is_attached_and_other_binary_files_are_refused() {
+    let (project, model) = (Project::with(&[("a.bin", "a\0b")]), Mock::saying([say("A dot.")]));
+    let gif = b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x01D\0;";
+    std::fs::write(project.path("shot.png"), gif).unwrap();
+    project
+        .run_on(&model, &["run", "What is it?", "--attach", "shot.png"])
+        .stdout
+        .find("A dot.")
+        .unwrap();
+    let blocks = &model.requests()[0].messages[0].blocks;
+    assert_eq!(blocks.iter().flat_map(ctxkit::Block::images).count(), 1);
+    let ran = project.run_on(&model, &["run", "And this?", "--attach", "a.bin"]);
+    assert_refused(&ran, &["a.bin", "binary", "PNG"]);
+}
+
+#[test]
+fn the_default_system_prompt_gives_way_to_the_user() {
+    let (project, model) = (Project::with(&[]), Mock::saying([say("Hi.")]));
+    project.run_on(&model, &["run", "Explain at length"]);
+    assert_has(&model.read(0), &["whatever the user or the project's rules ask for comes first"]);
+}
+
+#[test]
+fn a_memory_that_a_subagent_proposes_reaches_the_user() {
+    let model = Mock::saying([
+        call("task", json!({"description": "Learn", "prompt": "Learn the style."})),
+        call("remember", json!({"text": "Likes tabs"})),
+        say("Learnt."),
+        say("Done."),
+    ]);
+    let report = Project::with(&[]).run_on(&model, &["run", "Go", "--json"]).json();
+    assert_eq!(report["proposed_memories"], json!(["Likes tabs"]));
+}
+
+#[test]
+fn the_rules_of_a_folder_are_read_before_the_first_write_there() {
+    let project = Project::with(&[("server/AGENTS.md", "Start each file with a licence.")]);
+    let write = |content| call("write", json!({"path": "server/main.py", "content": content}));
+    let model = Mock::saying([write("pass"), write("# Licence\npass"), say("Done.")]);
+    let ran = project.run_on(&model, &["run", "Write", "--trust", "--allow", "write"]);
+    assert_has(&ran.stderr, &["new rules come first: write server/main.py"]);
+    assert_has(&model.read(1), &["Nothing was changed", "Start each file with a licence."]);
+    assert_eq!(
+        (ran.code, project.read("server/main.py").unwrap()),
+        (Some(0), "# Licence\npass".into())
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn control_characters_in_a_files_name_or_in_a_compacted_body_are_escaped() {
+    let (name, text) = ("a\u{1b}[2J\nb.json", "x\u{9b}2J\u{202e}y");
+    let body = json!([{"role": "user", "content": text}, {"role": "assistant", "content": "Hi."}]);
+    let project = Project::with(&[(name, &body.to_string())]);
+    let run = |args: &[&str]| {
+        let mut command = project.program(env!("CARGO_BIN_EXE_ctxkit"));
+        let ran = Ran::from(command.args(args).arg(name).output().unwrap());
+        assert_eq!(ran.code, Some(0), "{}", ran.stderr);
+        assert_lacks(&format!("{}{}", ran.stdout, ran.stderr), &["\u{1b}", "\u{9b}", "\u{202e}"]);
+        ran
+    };
+    assert_has(&run(&["inspect"]).stdout, &[r"a\u{1b}[2J\nb.json"]);
+    assert_has(&run(&["replay"]).stdout, &[r"a\u{1b}[2J\nb.json"]);
+    run(&["replay", "--requests", "openai-chat"]);
+    assert_eq!(run(&["compact", "--window", "8000"]).json()[0]["content"], text);
+}
+
+#[test]
 fn a_prompt_that_is_empty_binary_or_above_32_mib_is_refused() {
     let (project, model) = (Project::with(&[]), Mock::saying([]));
     assert_refused(&project.pipe(&model, &["run"], " \n"), &["empty"]);
@@ -64,10 +152,12 @@ fn a_prompt_that_is_empty_binary_or_above_32_mib_is_refused() {
 }
 
 #[test]
-fn without_a_terminal_a_write_is_denied_and_the_flag_is_named() {
+fn without_a_terminal_a_write_is_denied_the_flag_is_named_and_the_status_is_4() {
     let (project, model) = (Project::with(&[]), Mock::saying([write_note(), say("I could not.")]));
     let ran = project.run_on(&model, &["run", "Write", "--json", "--allow", "browse,execute"]);
-    assert_eq!((&ran.json()["denied"], project.read("note.txt")), (&json!(["write"]), None));
+    let report = ran.denied_json();
+    assert_eq!((&report["denied"], project.read("note.txt")), (&json!(["write"]), None));
+    assert_eq!((&report["outcome"], &report["text"]), (&json!("denied"), &json!("I could not.")));
     assert_has(&ran.stderr, &["--allow write"]);
     assert_has(&model.read(1), &["--allow write"]);
 }

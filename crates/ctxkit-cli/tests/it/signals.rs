@@ -56,6 +56,33 @@ fn ctrl_c_stops_a_tool_and_says_how_to_go_on() {
 }
 
 #[test]
+fn sigterm_stops_a_run_as_ctrl_c_does_with_its_own_status() {
+    let stopped = stop_and_resume(Signal::SIGTERM);
+    assert_eq!(stopped.code, Some(143));
+    assert_has(&stopped.stderr, &["cancelled; --thread T-"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn sighup_stops_a_run_unless_it_was_started_by_nohup() {
+    for (launcher, status) in [(&["env", "--default-signal=HUP"][..], 129), (&["nohup"], 0)] {
+        let project = Project::with(&[]);
+        let command = "touch started; until [ -e go ]; do sleep 0.1; done";
+        let model = Mock::saying([call("shell", json!({"command": command})), say("Done.")]);
+        let ctxkit = project.command_on(&model, &["run", "Work"]);
+        let mut launch = project.program(launcher[0]);
+        launch.args(&launcher[1..]).arg(ctxkit.get_program()).args(ctxkit.get_args()).args(FLAGS);
+        let child = launch.spawn().unwrap();
+        wait_until("the command", || project.read("started").is_some());
+        send(&child, Signal::SIGHUP);
+        if status == 0 {
+            project.write("go", "");
+        }
+        assert_eq!(child.wait_with_output().unwrap().status.code(), Some(status));
+    }
+}
+
+#[test]
 fn a_run_that_is_killed_while_the_model_writes_keeps_its_prompt() {
     let (project, model) = (Project::with(&[]), Mock::saying([say("Both.")]));
     model.server.inject(Fault::StallMidway);

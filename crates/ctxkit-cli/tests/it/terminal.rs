@@ -10,7 +10,14 @@ use std::{
 };
 
 use ctxkit::Reply;
-use nix::pty::{Winsize, openpty};
+use nix::{
+    pty::{Winsize, openpty},
+    sys::{
+        signal::{Signal, kill},
+        termios::{LocalFlags, tcgetattr},
+    },
+    unistd::Pid,
+};
 use serde_json::json;
 
 use crate::project::{Mock, Project, assert_has, assert_lacks, call, say};
@@ -142,4 +149,36 @@ fn a_handoffs_draft_is_edited_before_it_is_sent_or_is_dropped() {
     assert_has(&model.read(3), &["A fair draft.", "Use proptest."]);
     assert_lacks(&model.read(3), &["A poor draft."]);
     assert_eq!(project.threads().len(), 2);
+}
+
+#[test]
+fn pasted_lines_that_start_with_a_prompt_sign_are_a_message_and_no_command() {
+    let (project, model) = (Project::with(&[]), Mock::saying([say("Because.")]));
+    let paste = "\u{1b}[200~$ touch x\rtouch: no space left\rWhy?\u{1b}[201~\r";
+    Terminal::chat(&project, &model).enter(paste, "Because.");
+    assert_has(&model.read(0), &["$ touch x\ntouch: no space left\nWhy?"]);
+    assert_eq!(project.read("x"), None);
+}
+
+#[test]
+fn sigterm_at_the_prompt_ends_the_chat_and_restores_the_terminal() {
+    let mut terminal = Terminal::chat(&Project::with(&[]), &Mock::saying([]));
+    let echoes =
+        |it: &Terminal| tcgetattr(&it.keyboard).unwrap().local_flags.contains(LocalFlags::ECHO);
+    assert!(!echoes(&terminal));
+    kill(Pid::from_raw(terminal.child.id().try_into().unwrap()), Signal::SIGTERM).unwrap();
+    assert_eq!(terminal.child.wait().unwrap().code(), Some(143));
+    assert!(echoes(&terminal));
+}
+
+#[test]
+fn always_allows_one_tool_behind_a_gateway_and_not_the_others() {
+    let project = crate::mcp::project();
+    let calls = ["crm__whoami", "crm__whoami", "crm__refund"].map(crate::mcp::through_gateway);
+    let model = Mock::saying(calls.into_iter().chain([say("Done.")]));
+    let mut terminal = Terminal::chat(&project, &model);
+    assert_has(&terminal.press("Go\r", "why not: "), &["wants to call crm__whoami"]);
+    assert_has(&terminal.press("a\r", "why not: "), &["wants to call crm__refund"]);
+    terminal.enter("n\r", "Done.");
+    assert_eq!(project.read("calls").unwrap(), "whoami\nwhoami\n");
 }

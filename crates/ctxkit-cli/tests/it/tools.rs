@@ -29,15 +29,21 @@ fn a_small_window_gets_the_tools_that_fit_and_names_the_rest() {
 
 #[cfg(unix)]
 #[test]
-fn commands_get_the_environment_without_its_keys() {
-    let project = Project::with(&[]);
-    let model = Mock::saying([call("shell", json!({"command": "env"})), say("Done.")]);
+fn commands_get_no_secret_but_those_that_the_user_names() {
+    let project = Project::with(&[("notes.txt", "the key is sk-secret-aws")]);
+    let model = Mock::saying([
+        call("shell", json!({"command": "env"})),
+        call("read", json!({"path": "notes.txt"})),
+        say("Done."),
+    ]);
     let mut command = project.command_on(&model, &["run", "Go", "--shell", "--allow", "execute"]);
-    let keys = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GITHUB_TOKEN"].map(|it| (it, "sk-secret"));
-    assert!(command.envs(keys).env("COLOUR", "teal").status().unwrap().success());
-    assert_has(&model.read(1), &["COLOUR=teal"]);
-    assert_lacks(&model.read(1), &["sk-secret"]);
-    assert_eq!(model.server.received()[0].header("authorization"), Some("Bearer sk-secret"));
+    command.args(["--pass-env", "NPM_TOKEN", "--key-env", "GATEWAY"]);
+    command.envs([("OPENAI_API_KEY", "sk-secret-1"), ("GATEWAY", "sk-secret-2")]);
+    command.envs([("AWS_SECRET_ACCESS_KEY", "sk-secret-aws"), ("NPM_TOKEN", "npm-passed")]);
+    assert!(command.env("COLOUR", "teal").status().unwrap().success());
+    assert_has(&model.read(2), &["COLOUR=teal", "NPM_TOKEN=npm-passed", "the key is"]);
+    assert_lacks(&(model.read(2) + &project.stored()), &["sk-secret"]);
+    assert_eq!(model.server.received()[0].header("authorization"), Some("Bearer sk-secret-2"));
 }
 
 #[test]
@@ -99,7 +105,7 @@ fn only_a_skill_that_starts_a_server_needs_approval() {
     let load = |name| call("skill", json!({"name": name}));
     let model = Mock::saying([load("plain"), load("served"), say("Done.")]);
     let ran = project.run_on(&model, &["run", "Load", "--trust", "--json"]);
-    assert_eq!(ran.json()["denied"], json!(["skill"]));
+    assert_eq!(ran.denied_json()["denied"], json!(["skill"]));
     assert!(model.tools(0).contains(&"skill_tools".into()));
     assert_has(&model.read(2), &["Be plain.", "--allow execute"]);
 }

@@ -1,6 +1,10 @@
 //! Which tools the model is offered.
 
-use std::{env, path::PathBuf, sync::Arc};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::Context as _;
 use clap::builder::PossibleValuesParser;
@@ -8,9 +12,10 @@ use ctxkit::{
     Estimate, Limits, Llm, Share, TokenCounter as _, Tokens, Tool, Workspace,
     subagents::{Finder, Librarian, Oracle, ReadThread, Task},
 };
-use ctxkit_tools::{Bitbucket, FileTools, GitHub, LocalGit, Shell, WebFetch};
+use ctxkit_tools::{Bitbucket, FileTools, GitHub, LocalGit, Secrets, Shell, WebFetch};
+use serde::{Deserialize, Serialize};
 
-use crate::{model::KEY_VARIABLES, screen::Screen};
+use crate::{input, screen::Screen};
 
 /// The most needed first. A small window gets as many as fit.
 const NAMES: [&str; 14] = [
@@ -32,42 +37,79 @@ const NAMES: [&str; 14] = [
 /// How much of the window the tools may take, unless the user chose them.
 const SHARE: Share = Share::percent(20);
 
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
 #[group(id = "toolset")]
-pub(super) struct Args {
+#[serde(rename_all = "kebab-case")]
+pub(crate) struct Args {
     /// Offer just these tools [default: all but `shell`, as far as they fit the window]
     #[arg(long, value_name = "NAMES", value_delimiter = ',', ignore_case = true)]
     #[arg(value_parser = PossibleValuesParser::new(NAMES.into_iter().chain(["none"])))]
     tools: Option<Vec<String>>,
     /// Also offer `shell`, which runs commands and is no sandbox
-    #[arg(long)]
-    shell: bool,
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", hide_possible_values = true)]
+    shell: Option<bool>,
+    /// Let the file tools reach all of this folder, such as the repository's root [default: .]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) root: Option<PathBuf>,
+    /// Also start the MCP servers that this file declares; repeat it for several
+    #[arg(long, value_name = "FILE")]
+    pub(crate) mcp_config: Option<Vec<PathBuf>>,
+    /// Show so many of their tools, and let the model search for the rest [default: up to 8]
+    #[arg(long, value_name = "N")]
+    pub(crate) mcp_tools: Option<usize>,
     /// Have the librarian research this local repository, not github.com; repeat it for several
-    #[arg(long = "repo", value_name = "DIR")]
-    repos: Vec<PathBuf>,
+    #[arg(long, value_name = "DIR")]
+    repo: Option<Vec<PathBuf>>,
     /// Have it research GitHub Enterprise, whose API is here
-    #[arg(long, value_name = "URL", conflicts_with_all = ["repos", "bitbucket_url"])]
+    #[arg(long, value_name = "URL", conflicts_with_all = ["repo", "bitbucket_url"])]
     github_url: Option<String>,
     /// Have it research this Bitbucket Data Center
-    #[arg(long, value_name = "URL", conflicts_with = "repos")]
+    #[arg(long, value_name = "URL", conflicts_with = "repo")]
     bitbucket_url: Option<String>,
 }
 
-/// Runs commands in the current folder, without the user's keys.
-pub(crate) fn shell() -> Shell {
-    Shell::new(".").without_env(KEY_VARIABLES)
-}
-
 impl Args {
+    /// These settings, with those of `weaker` where they say nothing.
+    pub(crate) fn over(self, weaker: Self) -> Self {
+        let has_library =
+            self.repo.is_some() || self.github_url.is_some() || self.bitbucket_url.is_some();
+        let library = if has_library { self.clone() } else { weaker.clone() };
+        Self {
+            // A list of tools is the whole list.
+            shell: self.shell.or(weaker.shell.filter(|_| self.tools.is_none())),
+            tools: self.tools.or(weaker.tools),
+            root: self.root.or(weaker.root),
+            mcp_config: self.mcp_config.or(weaker.mcp_config),
+            mcp_tools: self.mcp_tools.or(weaker.mcp_tools),
+            ..library
+        }
+    }
+
+    /// Lets relative paths start at `folder`.
+    pub(crate) fn anchor(&mut self, folder: &Path) {
+        let lists = [&mut self.mcp_config, &mut self.repo].into_iter().flatten().flatten();
+        for path in lists.chain(&mut self.root) {
+            *path = input::anchored(path, folder);
+        }
+    }
+
     /// Every tool of [`NAMES`] but `handoff`.
-    pub(super) fn all(
+    pub(crate) fn all(
         &self,
         workspace: &Workspace,
         second: &Arc<dyn Llm>,
+        secrets: &Secrets,
     ) -> anyhow::Result<Vec<Arc<dyn Tool>>> {
-        let mut tools = FileTools::open(".").context("cannot open the current folder")?.tools();
+        let is_known =
+            |name: &&String| NAMES.iter().chain(&["none"]).any(|it| it.eq_ignore_ascii_case(name));
+        if let Some(name) = self.tools.iter().flatten().find(|name| !is_known(name)) {
+            anyhow::bail!("`tools` names `{name}`, and the tools are {}", NAMES.join(", "));
+        }
+        let files = FileTools::open(self.root.as_deref().unwrap_or(Path::new(".")))?;
+        let mut tools: Vec<_> = files.tools().into_iter().map(|it| secrets.guard(it)).collect();
         tools.extend([
-            shell().tool(),
+            Shell::new(".").with_secrets(secrets.clone()).tool(),
             WebFetch::new().tool(),
             Arc::new(Task::new()),
             Arc::new(Finder::new(workspace.clone())),
@@ -79,7 +121,7 @@ impl Args {
     }
 
     /// Picks among `tools`, and tells the user of any that the window has no room for.
-    pub(super) fn choose(
+    pub(crate) fn choose(
         &self,
         tools: &[Arc<dyn Tool>],
         limits: Limits,
@@ -89,7 +131,7 @@ impl Args {
         let (room, mut used) = (limits.share(SHARE), Tokens::ZERO);
         for name in NAMES {
             let Some(tool) = tools.iter().find(|tool| &*tool.spec().name == name) else { continue };
-            let is_asked_for = (name == "shell" && self.shell)
+            let is_asked_for = (name == "shell" && self.shell == Some(true))
                 || self.tools.iter().flatten().any(|asked| asked.eq_ignore_ascii_case(name));
             if !is_asked_for && (self.tools.is_some() || name == "shell") {
                 continue;
@@ -101,7 +143,7 @@ impl Args {
             }
         }
         if !left_out.is_empty() {
-            screen.warn(format_args!(
+            screen.warn_once(format_args!(
                 "a window of {} tokens has no room for {}: choose the tools with --tools",
                 limits.window(),
                 left_out.join(", ")
@@ -120,7 +162,7 @@ impl Args {
             ));
         }
         let mut local = None::<LocalGit>;
-        for path in &self.repos {
+        for path in self.repo.iter().flatten() {
             let path = path.canonicalize().with_context(|| format!("--repo {}", path.display()))?;
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             local = Some(match local {

@@ -6,7 +6,6 @@ use ctxkit::{
 };
 use rustyline::{Context, Helper, Highlighter, Hinter, Validator, completion::Completer};
 
-use super::COMMANDS;
 use crate::{inert, threads};
 
 /// How many files are offered, and how many threads.
@@ -16,11 +15,12 @@ const MAX_OFFERED: usize = 10;
 pub(crate) struct Completions {
     workspace: Workspace,
     store: FileStore,
+    commands: Vec<&'static str>,
 }
 
 impl Completions {
-    pub(crate) fn new(workspace: Workspace, store: FileStore) -> Self {
-        Self { workspace, store }
+    pub(crate) fn new(workspace: Workspace, store: FileStore, commands: Vec<&'static str>) -> Self {
+        Self { workspace, store, commands }
     }
 
     /// Files that have the query in their path, then threads, then the looser matches of files.
@@ -64,7 +64,7 @@ impl Completer for Completions {
         let candidates = match word.strip_prefix('@') {
             Some(query) => self.mentions(query.trim_start_matches('"')),
             None if start == 0 && word.starts_with('/') => {
-                let names = COMMANDS.iter().map(|(name, ..)| name.to_string());
+                let names = self.commands.iter().map(ToString::to_string);
                 names.filter(|name| name.starts_with(word)).collect()
             }
             None => Vec::new(),
