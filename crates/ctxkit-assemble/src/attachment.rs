@@ -1,3 +1,5 @@
+mod carried;
+
 use std::{fmt, ops::RangeInclusive};
 
 use ctxkit_core::Image;
@@ -32,6 +34,11 @@ pub(crate) enum Material {
     Shell(Terminal),
     Problems(Vec<Problem>),
     Quotation(String),
+    /// What an earlier message showed of an attachment, wrapper and all.
+    Carried {
+        label: String,
+        block: String,
+    },
 }
 
 impl Material {
@@ -41,7 +48,9 @@ impl Material {
             Self::Text { text, .. } | Self::Quotation(text) => Some(text),
             Self::Selection(selection) => Some(&selection.text),
             Self::Terminal(terminal) | Self::Shell(terminal) => Some(&terminal.output),
-            Self::Path { .. } | Self::Image { .. } | Self::Problems(_) => None,
+            Self::Path { .. } | Self::Image { .. } | Self::Problems(_) | Self::Carried { .. } => {
+                None
+            }
         }
     }
 }
@@ -105,6 +114,7 @@ impl Attachment {
             | Material::Selection(Selection { path, lines, .. }) => {
                 format!("{}#{}", path::name(path), span(lines))
             }
+            Material::Carried { label, .. } => label.clone(),
             Material::Terminal(it) => format!("{} · {}", it.shell, lines(&it.output)),
             Material::Shell(it) => {
                 format!("$ {}", one_line(it.command.as_deref().unwrap_or_default(), LABEL_CHARS))

@@ -92,8 +92,11 @@ pub(crate) fn compose(
         let Some(shown) = cut else { continue };
         let cause = format!("too long to attach whole: the model is shown {shown}");
         diagnostics.push(Diagnostic::new(attachment.label(), cause));
-        if let Some(id) = attachment.0.text().and_then(&mut keep) {
-            blocks.push(fill(&wording.recall, &[("id", &id)]).into());
+        // In the same block, the note stays with its attachment when a message is edited.
+        if let Some(id) = attachment.0.text().and_then(&mut keep)
+            && let Some(Block::Text(text)) = blocks.last_mut()
+        {
+            *text = format!("{text}\n{}", fill(&wording.recall, &[("id", &id)])).into();
         }
     }
     for rule in rules {

@@ -65,6 +65,8 @@ struct Chat {
     session: Session,
     /// The output of commands, which joins the next message.
     waiting: Vec<Attachment>,
+    /// What was attached to the message that the user went back to. It joins the next one too.
+    carried: Vec<Attachment>,
     /// What the next prompt starts with.
     initial: String,
 }
@@ -72,7 +74,8 @@ struct Chat {
 pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
     let commands = COMMANDS.iter().map(|(name, ..)| *name).collect();
     let session = Session::open(&args.session, Screen::new(true, false), commands).await?;
-    let mut chat = Chat { session, waiting: Vec::new(), initial: String::new() };
+    let mut chat =
+        Chat { session, waiting: Vec::new(), carried: Vec::new(), initial: String::new() };
     chat.greet();
     let ended = chat.converse().await;
     chat.session.close().await;
@@ -101,7 +104,10 @@ impl Chat {
     async fn converse(&mut self) -> anyhow::Result<()> {
         let is_terminal = self.session.keyboard.is_terminal();
         loop {
-            let prompt = context::prompt(self.session.thread().view(), self.waiting.len());
+            let prompt = context::prompt(
+                self.session.thread().view(),
+                self.carried.len() + self.waiting.len(),
+            );
             let line =
                 match self.session.keyboard.line(&prompt, &mem::take(&mut self.initial)).await? {
                     Typed::Line(line) if ["/quit", "/exit"].contains(&line.trim()) => return Ok(()),
@@ -144,6 +150,7 @@ impl Chat {
                 self.turn(None).await
             }
             "/new" => {
+                self.carried.clear();
                 let model = self.session.thread().view().model().clone();
                 self.session.move_to(Thread::new(model)).await
             }
@@ -160,7 +167,8 @@ impl Chat {
     }
 
     async fn say(&mut self, text: &str) -> anyhow::Result<()> {
-        let draft = self.waiting.drain(..).fold(text.into(), Draft::attach);
+        let attachments = self.carried.drain(..).chain(self.waiting.drain(..));
+        let draft = attachments.fold(text.into(), Draft::attach);
         self.turn(Some(draft)).await
     }
 

@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf};
 
-use ctxkit::assemble::Explanation;
+use ctxkit::{Trust, assemble::Explanation};
 
 use crate::{data::Data, inert, output};
 
@@ -34,7 +34,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     let workspace = args.data.workspace(&args.dir, args.trust)?;
     let reads: Vec<_> = args.reads.iter().map(String::as_str).collect();
     let explanation = workspace.explain(&reads, args.message.as_deref());
-    if !args.trust {
+    if workspace.trust() != Trust::Trusted {
         let root = workspace.root().unwrap_or(&args.dir).display();
         output::note(format_args!("the guidance in {root} is not read without --trust"));
     }

@@ -8,17 +8,18 @@ mod outfit;
 mod servers;
 mod start;
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 pub(crate) use args::Args;
 use ctxkit::{
-    Agent, Conversation, Draft, Error, Thread, Tool,
+    Agent, Conversation, Draft, Error, Thread, Tool, Trust,
     compact::CompactError,
     subagents::{Outcome, Report},
     thread::{Lease, ThreadId, ThreadStore as _},
 };
 use ctxkit_tools::Shell;
 use futures::future::Either;
+use memories::Proposals;
 use outfit::{Models, Outfit};
 use start::{Start, Stored};
 
@@ -36,8 +37,8 @@ pub(crate) struct Session {
     pub(crate) screen: Screen,
     /// The threads that handoffs have started.
     pub(crate) handoffs: Vec<ThreadId>,
-    /// The memories that were proposed when there was nobody to ask.
-    pub(crate) proposals: Vec<String>,
+    /// What was proposed for the memories when there was nobody to ask.
+    pub(crate) proposals: Proposals,
     agent: Agent,
     /// Keeps other commands from running the agent's thread.
     lease: Lease,
@@ -55,7 +56,10 @@ impl Session {
     ) -> anyhow::Result<Self> {
         let (file, store) = (args.data.settings()?, args.data.store()?);
         let Start { record, stored } = Start::find(args, &file).await?;
-        let workspace = args.data.workspace_trusted_if(Path::new("."), record.trust)?;
+        let workspace = start::workspace(&args.data, &record)?;
+        if let (Trust::Trusted, Some(root)) = (workspace.trust(), workspace.root()) {
+            screen.progress(&format!("trusting the rules and skills in {}", root.display()));
+        }
         let models = Models::connect(&record.settings).await?;
         let keyboard =
             Keyboard::open(Completions::new(workspace.clone(), store.clone(), commands))?;
@@ -76,7 +80,7 @@ impl Session {
             keyboard,
             screen,
             handoffs: Vec::new(),
-            proposals: Vec::new(),
+            proposals: Proposals::default(),
             agent,
             lease,
             outfit,

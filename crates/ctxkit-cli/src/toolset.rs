@@ -49,7 +49,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", hide_possible_values = true)]
     shell: Option<bool>,
-    /// Let the file tools reach all of this folder, such as the repository's root [default: .]
+    /// Let the file tools reach all of this folder above the current one, such as the repository's root [default: .]
     #[arg(long, value_name = "DIR")]
     pub(crate) root: Option<PathBuf>,
     /// Also start the MCP servers that this file declares; repeat it for several
@@ -106,7 +106,7 @@ impl Args {
         if let Some(name) = self.tools.iter().flatten().find(|name| !is_known(name)) {
             anyhow::bail!("`tools` names `{name}`, and the tools are {}", NAMES.join(", "));
         }
-        let files = FileTools::open(self.root.as_deref().unwrap_or(Path::new(".")))?;
+        let files = FileTools::new(workspace);
         let mut tools: Vec<_> = files.tools().into_iter().map(|it| secrets.guard(it)).collect();
         tools.extend([
             Shell::new(".").with_secrets(secrets.clone()).tool(),

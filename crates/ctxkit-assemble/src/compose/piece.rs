@@ -97,6 +97,7 @@ impl Piece {
                 let touched = only.into_iter().map(Touch::read).collect();
                 Self { touched, ..text("problems", &lines.join("\n")) }
             }
+            Material::Carried { block, .. } => Self::note(block.clone()),
             Material::Quotation(quoted) => {
                 Self { mark: Some(wording.quotation.clone()), ..text("quotation", quoted) }
             }

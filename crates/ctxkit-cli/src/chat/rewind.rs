@@ -2,7 +2,7 @@
 
 use anyhow::Context as _;
 use console::Style;
-use ctxkit::{Block, thread::EntryId};
+use ctxkit::{Block, assemble::Attachment, thread::EntryId};
 
 use super::{Chat, split_word};
 use crate::inert;
@@ -43,6 +43,7 @@ impl Chat {
         } else {
             let (id, text) = pick(messages, &answer)?;
             self.initial = text;
+            self.reattach(id);
             self.session.thread().fork_at(id)?
         };
         self.session.move_to(fork).await?;
@@ -67,14 +68,24 @@ impl Chat {
         };
         let (last, _) = pick(branches, &answer)?;
         self.session.conversation().thread_mut().switch(last)?;
+        self.carried.clear();
         self.session.screen.progress("back on that branch; your files are untouched");
         self.session.save().await
     }
 
     async fn go_back(&mut self, message: EntryId) -> anyhow::Result<()> {
+        self.reattach(message);
         self.session.conversation().thread_mut().restore(message)?;
         self.session.screen.progress("went back, and /branches returns; your files are untouched");
         self.session.save().await
+    }
+
+    /// Has the output that joined `message` wait for the next one, which takes its place.
+    fn reattach(&mut self, message: EntryId) {
+        let mut messages = self.session.thread().view().user_messages();
+        if let Some((_, blocks)) = messages.find(|(id, _)| *id == message) {
+            self.carried = Attachment::carried_by(blocks);
+        }
     }
 
     async fn pick_message(&self, deed: &str, number: &str) -> anyhow::Result<Option<Choice>> {

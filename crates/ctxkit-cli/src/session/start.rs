@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use anyhow::Context as _;
 use ctxkit::{
-    PinKind, Thread,
+    PinKind, Thread, Workspace,
     thread::{Lease, Loaded, ThreadId, ThreadQuery, ThreadStore as _},
 };
 
@@ -62,6 +63,23 @@ impl Start {
         let record = Record::new(here, args.trust.or(record.trust), settings);
         Ok(Self { record, stored: Some(Stored { loaded, lease, moved_from }) })
     }
+}
+
+/// The current folder, or with `--root` a folder above it in which the current one is worked on.
+pub(super) fn workspace(data: &Data, record: &Record) -> anyhow::Result<Workspace> {
+    let here = Path::new(".");
+    let Some(root) = &record.settings.tools.root else {
+        return data.workspace_trusted_if(here, record.trust);
+    };
+    let root = root.canonicalize().with_context(|| format!("--root {}", root.display()))?;
+    let folder = here.canonicalize()?;
+    let below = folder
+        .strip_prefix(&root)
+        .ok()
+        .with_context(|| format!("--root {} does not hold the current folder", root.display()))?;
+    let workspace = data.workspace_trusted_if(&root, record.trust)?;
+    let workspace = workspace.with_working_folder(below).map_err(output::flat)?;
+    Ok(workspace.with_memories(data.memories(here)?))
 }
 
 /// The thread of this folder that changed last.

@@ -37,6 +37,21 @@ fn an_edit_replaces_a_message_and_branches_brings_the_old_back() {
     assert_lacks(&model.read(3), &["Zwei"]);
 }
 
+#[cfg(unix)]
+#[test]
+fn an_edit_keeps_the_output_that_joined_the_message_even_after_a_resume() {
+    let (project, model) = (Project::with(&[("a.txt", "in the file")]), counting(3));
+    project.pipe(
+        &model,
+        &["chat"],
+        "$ expr 40 + 2; echo @a.txt\n$ seq 900; exit 3\nWhy? See @a.txt\n",
+    );
+    project.pipe(&model, &["chat", "--continue"], "/edit 1 How?\n/restore 1\nWhen?\n");
+    let attached = |index: usize| model.requests()[index].messages[0].blocks[1..].to_vec();
+    assert_has(&model.read(1), &["How?", "\n42\n", "\n900\n", "`recall`"]);
+    assert_eq!((attached(1), attached(2)), (attached(0)[..2].to_vec(), attached(0)[..2].to_vec()));
+}
+
 #[test]
 fn a_restore_is_saved_at_once() {
     let (project, model) = (Project::with(&[]), counting(3));

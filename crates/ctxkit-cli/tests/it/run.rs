@@ -62,6 +62,46 @@ fn a_pipe_is_attached_without_being_asked_for_but_an_empty_one_is_not() {
 }
 
 #[test]
+fn a_long_pipe_keeps_its_end_the_cut_is_told_and_the_rest_can_be_recalled() {
+    let log: String = (1..=900).map(|number| format!("test {number} ... ok\n")).collect();
+    let model = Mock::saying([call("recall", json!({"query": "test 450 "})), say("It failed.")]);
+    let ran =
+        Project::with(&[]).pipe(&model, &["run", "Why?", "-q", "--attach", "-"], log + "FAILED");
+    assert_has(&ran.stderr, &["standard input", "too long"]);
+    assert_has(&model.read(0), &["test 1 ", "FAILED"]);
+    assert_lacks(&model.read(0), &["test 450 "]);
+    assert_has(&model.read(1), &["test 450 ... ok"]);
+}
+
+#[test]
+fn problems_says_that_there_is_no_editor() {
+    let (project, model) = (Project::with(&[]), Mock::saying([say("Which?")]));
+    assert_has(&project.run_on(&model, &["run", "Fix @problems"]).stderr, &["no editor"]);
+    assert_lacks(&model.read(0), &["no problems"]);
+}
+
+#[test]
+fn in_a_package_trust_names_the_repository_and_only_root_widens_the_file_tools() {
+    let files = [("AGENTS.md", "Use tabs."), ("shared.txt", "common ground"), ("app/a.txt", "")];
+    let project = Project::with(&files);
+    crate::review::commit_all(&project, ".");
+    let root = project.path("").canonicalize().unwrap();
+    let run = |flags: &[&str]| {
+        let read = call("read", json!({"path": root.join("shared.txt")}));
+        let model = Mock::saying([read, say("Done.")]);
+        let mut command = project.command_on(&model, &["run", "Read", "--trust"]);
+        let ran = Ran::from(command.args(flags).current_dir(root.join("app")).output().unwrap());
+        (ran, model)
+    };
+    let (ran, model) = run(&[]);
+    assert_has(&ran.stderr, &[&format!("trusting the rules and skills in {}\n", root.display())]);
+    assert_has(&model.read(1), &["Use tabs."]);
+    assert_lacks(&model.read(1), &["common ground"]);
+    assert_has(&run(&["--root", ".."]).1.read(1), &["Use tabs.", "common ground"]);
+    assert_refused(&run(&["--root", "../.git"]).0, &["does not hold the current folder"]);
+}
+
+#[test]
 fn a_pipe_that_stays_open_and_silent_does_not_hang_an_unattended_run() {
     let (project, model) = (Project::with(&[]), Mock::saying([say("Hi.")]));
     let mut command = project.command_on(&model, &["run", "Hello"]);

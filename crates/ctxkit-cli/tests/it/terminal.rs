@@ -120,10 +120,8 @@ fn only_the_memories_that_the_user_approves_are_saved() {
     terminal.press("n\r", "Likes tea");
     terminal.press("", "[e]dit: ");
     terminal.enter("y\r", "saved memory");
-    assert_eq!(
-        project.run(&["memories", "--json"]).json(),
-        json!([{"id": 1, "text": "Likes tea"}])
-    );
+    let saved = project.run(&["memories", "--json"]).json();
+    assert_eq!((&saved[0]["text"], saved.get(1)), (&json!("Likes tea"), None));
 }
 
 #[test]
@@ -181,4 +179,30 @@ fn always_allows_one_tool_behind_a_gateway_and_not_the_others() {
     assert_has(&terminal.press("a\r", "why not: "), &["wants to call crm__refund"]);
     terminal.enter("n\r", "Done.");
     assert_eq!(project.read("calls").unwrap(), "whoami\nwhoami\n");
+}
+
+#[test]
+fn an_approval_warns_that_a_file_is_overwritten() {
+    let project = Project::with(&[("old", "mine")]);
+    let model = Mock::saying([write("new"), write("old")]);
+    let mut terminal = Terminal::chat(&project, &model);
+    assert_lacks(&terminal.press("See @old\r", "why not: "), &["overwrit"]);
+    assert_has(&terminal.press("y\r", "why not: "), &["overwrit"]);
+}
+
+#[test]
+fn a_memory_is_forgotten_only_if_the_user_approves() {
+    let project = Project::with(&[]);
+    for text in ["Likes tabs", "Likes tea"] {
+        project.run(&["memories", "add", text]);
+    }
+    let forget = |id| call("remember", json!({"forget": id}));
+    let model = Mock::saying([forget(1), forget(2), say("Noted.")]);
+    let mut terminal = Terminal::chat(&project, &model);
+    assert_has(&terminal.press("Go\r", "[n]o: "), &["forget: Likes tabs"]);
+    terminal.press("n\r", "forget: Likes tea");
+    terminal.press("", "[n]o: ");
+    terminal.enter("y\r", "deleted memory 2");
+    let left = project.run(&["memories", "--json"]).json();
+    assert_eq!((&left[0]["text"], left.get(1)), (&json!("Likes tabs"), None));
 }
