@@ -13,6 +13,7 @@ mod mcp;
 mod memories;
 mod mentions;
 mod properties;
+mod released;
 mod repository;
 mod rules;
 mod skills;

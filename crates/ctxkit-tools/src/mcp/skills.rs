@@ -98,7 +98,7 @@ impl SkillServers {
                 .map(|it| it.name.clone())
                 .collect(),
             bundled: bundled.into(),
-            root: workspace.root().unwrap_or(".".as_ref()).into(),
+            root: workspace.files().root().unwrap_or(".".as_ref()).into(),
             variables: HashMap::new(),
             timeout: None,
             secrets: Secrets::new(),
