@@ -1,6 +1,9 @@
 mod address;
 mod fetch;
 mod html;
+mod markdown;
+mod page;
+mod table;
 
 use std::{
     collections::VecDeque,
@@ -9,9 +12,9 @@ use std::{
     time::Duration,
 };
 
-use ctxkit_core::{Access, Content, Image, Tool, ToolOutput, quote};
-use encoding_rs::{Encoding, UTF_8};
-use fetch::{Download, MAX_PAGE_BYTES, WebError};
+use ctxkit_core::{Access, Cancel, Tool, ToolOutput, quote};
+use fetch::WebError;
+use page::Page;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -21,7 +24,7 @@ const PART_BYTES: usize = 30_000;
 /// How many pages are kept, so that the parts of one come from a single download.
 const KEPT_PAGES: usize = 4;
 
-/// The `web_fetch` tool, which gives a page as text. It needs a Tokio runtime.
+/// The `web_fetch` tool, which gives a page as Markdown. It needs a Tokio runtime.
 ///
 /// It connects only to public addresses. Each hop of a redirect is resolved once, judged, and
 /// connected to at the addresses that were judged. It uses no proxy, whatever the environment
@@ -45,18 +48,19 @@ struct Arguments {
     offset: Option<usize>,
 }
 
-#[derive(Clone)]
-struct Page {
-    asked: String,
-    /// Where the redirects ended.
-    url: String,
-    content: Content,
-    cut: bool,
-}
-
 struct Fetcher {
     settings: WebFetch,
-    kept: Mutex<VecDeque<Page>>,
+    /// The latest pages, by the URL that was asked for.
+    kept: Mutex<VecDeque<(String, Page)>>,
+}
+
+/// Stops the conversion of a page, which runs on another thread, when its call ends.
+struct Converting(Cancel);
+
+impl Drop for Converting {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
 }
 
 impl WebFetch {
@@ -106,9 +110,9 @@ impl Default for WebFetch {
 impl Fetcher {
     async fn serve(&self, Arguments { url, offset }: Arguments) -> Result<ToolOutput, WebError> {
         let (offset, limit) = (offset.unwrap_or(0), self.settings.timeout);
-        let kept = self.kept().iter().find(|page| offset > 0 && page.asked == url).cloned();
+        let kept = self.kept().iter().find(|(asked, _)| offset > 0 && *asked == url).cloned();
         let page = match kept {
-            Some(page) => page,
+            Some((_, page)) => page,
             None => tokio::time::timeout(limit, self.load(url))
                 .await
                 .map_err(|_| WebError::TimedOut(limit))??,
@@ -118,37 +122,17 @@ impl Fetcher {
 
     async fn load(&self, asked: String) -> Result<Page, WebError> {
         let download = fetch::download(&asked, &self.settings.allowed).await?;
-        let page = blocking::unblock(move || Page::new(asked, &download)).await?;
+        let converting = Converting(Cancel::new());
+        let cancel = converting.0.clone();
+        let page = blocking::unblock(move || Page::new(&download, &cancel)).await?;
         let mut kept = self.kept();
-        kept.push_front(page.clone());
+        kept.push_front((asked, page.clone()));
         kept.truncate(KEPT_PAGES);
         Ok(page)
     }
 
-    fn kept(&self) -> MutexGuard<'_, VecDeque<Page>> {
+    fn kept(&self) -> MutexGuard<'_, VecDeque<(String, Page)>> {
         self.kept.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Page {
-    fn new(asked: String, Download { url, kind, bytes, cut }: &Download) -> Result<Self, WebError> {
-        let charset = kind.as_ref().and_then(|kind| kind.get_param(mime::CHARSET));
-        let encoding = charset.and_then(|label| Encoding::for_label(label.as_str().as_bytes()));
-        let (text, ..) = encoding.unwrap_or(UTF_8).decode(bytes);
-        let kind = kind.as_ref().map_or("of no declared type", |kind| kind.essence_str());
-        let mut cut = *cut;
-        let content = if matches!(kind, "text/html" | "application/xhtml+xml") {
-            let text = html::to_text(&text, url, MAX_PAGE_BYTES);
-            cut |= text.len() > MAX_PAGE_BYTES;
-            text.into()
-        } else if !text.contains('\0') && kind != "application/pdf" {
-            text.into_owned().into()
-        } else {
-            let image = Some(Image::from_bytes(bytes));
-            let image = image.filter(|image| !cut && image.media_type().is_some());
-            image.ok_or_else(|| WebError::Binary(kind.into()))?.into()
-        };
-        Ok(Self { asked, url: url.to_string(), content, cut })
     }
 }
 

@@ -1,10 +1,11 @@
-use std::{net::SocketAddr, time::Duration};
+use std::{io::Read, net::SocketAddr, time::Duration};
 
+use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use mime::Mime;
 use reqwest::{
     Response, StatusCode, Url,
     dns::{Addrs, Name, Resolve, Resolving},
-    header::{ACCEPT, CONTENT_TYPE, HeaderName, LOCATION},
+    header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, HeaderName, LOCATION},
     redirect::Policy,
 };
 
@@ -41,6 +42,14 @@ pub(super) enum WebError {
     TimedOut(Duration),
     #[error("the page is neither text nor an image that can be shown: it is {0}")]
     Binary(String),
+    #[error("the page cannot be decompressed from `{coding}`: {cause}")]
+    Compressed { coding: String, cause: String },
+    #[error("the page is not valid {0}, and declares no other encoding")]
+    Garbled(&'static str),
+    #[error("the page nests its elements more than {0} deep")]
+    TooDeep(usize),
+    #[error("the page has too many elements, links or table cells to be turned into text")]
+    TooComplex,
     #[error("`offset` is past the end of the page, which has {0} bytes")]
     PastTheEnd(usize),
 }
@@ -60,9 +69,36 @@ pub(super) async fn download(url: &str, allowed: &[SocketAddr]) -> Result<Downlo
         let kind = header(&response, CONTENT_TYPE).and_then(|kind| kind.parse().ok());
         let body = http::body(&mut response, MAX_PAGE_BYTES).await;
         let (bytes, cut) = body.map_err(|error| unreachable(&url, &error))?;
-        return Ok(Download { url, kind, bytes, cut });
+        let download = Download { url, kind, bytes, cut };
+        let coding = header(&response, CONTENT_ENCODING).unwrap_or_default().to_ascii_lowercase();
+        return blocking::unblock(move || download.decompressed(coding)).await;
     }
     Err(WebError::Redirects)
+}
+
+impl Download {
+    /// Some servers compress whatever they are asked. The HTTP client could undo that, but turning
+    /// on its feature would change every other client in the host's program.
+    fn decompressed(self, coding: String) -> Result<Self, WebError> {
+        let decoder: Box<dyn Read> = match &*coding {
+            "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(&*self.bytes)),
+            "deflate" => Box::new(ZlibDecoder::new(&*self.bytes)),
+            "br" | "compress" | "zstd" => {
+                return Err(WebError::Compressed { coding, cause: "it is not supported".into() });
+            }
+            // Browsers also pass over what they do not know, such as a charset in the wrong header.
+            _ => return Ok(self),
+        };
+        let mut bytes = Vec::new();
+        if let Err(error) = decoder.take(MAX_PAGE_BYTES as u64 + 1).read_to_end(&mut bytes)
+            && !self.cut
+        {
+            return Err(WebError::Compressed { coding, cause: error.to_string() });
+        }
+        let cut = self.cut || bytes.len() > MAX_PAGE_BYTES;
+        bytes.truncate(MAX_PAGE_BYTES);
+        Ok(Self { url: self.url, kind: self.kind, bytes, cut })
+    }
 }
 
 /// One hop. The URL's host, whether a name or a number, is turned into addresses here and nowhere
@@ -83,7 +119,7 @@ async fn get(url: &Url, allowed: &[SocketAddr]) -> Result<Response, WebError> {
         let client = http::client().redirect(Policy::none()).no_proxy();
         client.dns_resolver(Judged(addresses)).build().map_err(|it| unreachable(&target, &it))
     });
-    let request = client.await?.get(url.clone());
+    let request = client.await?.get(url.clone()).header(ACCEPT_ENCODING, "gzip");
     let request = request.header(ACCEPT, "text/markdown, text/html;q=0.9, */*;q=0.8");
     request.send().await.map_err(|error| unreachable(url, &error))
 }

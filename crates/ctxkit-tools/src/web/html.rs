@@ -1,190 +1,157 @@
-//! HTML as Markdown-like text.
+//! Parses a page as the HTML standard says, and reduces it to what a reader would see.
 //!
-//! It is written from the stream of tags, with no tree and no layout. Building either takes time
-//! or memory far beyond a page's size if the page is deeply nested or has huge table spans.
+//! The standard's algorithm, and a conversion to Markdown, can both take time and memory far beyond
+//! a page's size. The limits here refuse such a page before that happens.
 
-use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
+use std::cell::Cell;
+
+use ctxkit_core::Cancel;
+use encoding_rs::Encoding;
+use html5ever::{
+    ParseOpts, TokenizerResult, local_name,
+    tendril::{StrTendril, TendrilSink as _},
+    tree_builder::Tracer,
+};
+use markup5ever_rcdom::{Handle, NodeData, RcDom};
 use reqwest::Url;
 
+use super::fetch::WebError;
+
+/// How deep elements may nest. Browsers stop at the same depth.
+const MAX_DEPTH: usize = 512;
+const MAX_ELEMENTS: usize = 1_000_000;
+/// How much links and indentation may add to a page.
+const MAX_GROWTH_BYTES: usize = 32 * 1024 * 1024;
 /// Elements whose content no reader sees as text.
-const HIDDEN: [&str; 7] = ["iframe", "noscript", "script", "select", "style", "svg", "template"];
-const MAX_INDENT: usize = 8;
+const UNSEEN: &str = "datalist iframe noembed noframes script select style svg template";
 
-/// The text of `html`, which stops soon after `limit` bytes. Links are written in place and in
-/// full, so that they can be followed from any part of it.
-pub(super) fn to_text(html: &str, base: &Url, limit: usize) -> String {
-    let mut emitter = DefaultEmitter::default();
-    emitter.naively_switch_states(true);
-    let mut writer = Writer::default();
-    // The hidden element that is open, and how many of its name are.
-    let mut hidden: Option<(&str, usize)> = None;
-    for Ok(token) in Tokenizer::new_with_emitter(html, emitter) {
-        match (token, &mut hidden) {
-            _ if writer.text.len() > limit => break,
-            (Token::StartTag(tag), Some((name, open))) if tag.name == name.as_bytes() => {
-                *open += usize::from(!tag.self_closing);
-            }
-            (Token::EndTag(tag), Some((name, open))) if tag.name == name.as_bytes() => {
-                *open -= 1;
-                hidden = hidden.filter(|(_, open)| *open > 0);
-            }
-            (Token::StartTag(tag), None) => {
-                match HIDDEN.iter().find(|it| tag.name == it.as_bytes()) {
-                    Some(name) if !tag.self_closing => hidden = Some((name, 1)),
-                    _ => writer.open(&tag, base),
-                }
-            }
-            (Token::EndTag(tag), None) => writer.close(&String::from_utf8_lossy(&tag.name)),
-            (Token::String(text), None) => writer.words(&String::from_utf8_lossy(&text)),
-            _ => {}
-        }
-    }
-    writer.text
+/// Stands for the page's own backslashes, so that they can be told from a converter's escapes.
+/// Unicode sets this code point aside for such use.
+pub(super) const BACKSLASH: &str = "\u{fdd0}";
+
+pub(super) struct Document {
+    pub(super) root: Handle,
+    /// The encoding that its first `<meta>` on the subject names.
+    pub(super) encoding: Option<&'static Encoding>,
 }
 
-/// What separates the next text from the last.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Gap {
-    #[default]
-    None,
-    Space,
-    Cell,
-    Line,
-    Paragraph,
-}
-
-/// Gaps and marks wait for text, so that empty elements leave nothing.
+/// Counts the elements that the parser holds open.
 #[derive(Default)]
-struct Writer {
-    text: String,
-    gap: Gap,
-    /// What starts the next line, such as `- `.
-    lead: String,
-    /// Marks to open before the next text, such as a link's `[`.
-    marks: String,
-    link: Option<Url>,
-    /// For each open list, its last number if it is numbered.
-    lists: Vec<Option<usize>>,
-    in_cell: bool,
-    in_pre: bool,
+struct Open(Cell<usize>);
+
+impl Tracer for Open {
+    type Handle = Handle;
+
+    fn trace_handle(&self, _: &Handle) {
+        self.0.set(self.0.get() + 1);
+    }
 }
 
-impl Writer {
-    fn open(&mut self, tag: &StartTag<()>, base: &Url) {
-        let attribute =
-            |name: &str| Some(String::from_utf8_lossy(tag.attributes.get(name.as_bytes())?));
-        let name = String::from_utf8_lossy(&tag.name);
-        self.separate(&name);
-        match &*name {
-            "br" if self.in_pre => self.text.push('\n'),
-            _ if self.in_pre => {}
-            "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => {
-                self.lead = "#".repeat(name[1..].parse().unwrap_or(1)) + " ";
-            }
-            "blockquote" => self.lead = "> ".into(),
-            "ul" | "ol" => self.lists.push((name == "ol").then_some(0)),
-            "li" => {
-                self.lead = "  ".repeat(self.lists.len().saturating_sub(1).min(MAX_INDENT));
-                match self.lists.last_mut() {
-                    Some(Some(number)) => {
-                        *number += 1;
-                        self.lead += &format!("{number}. ");
+impl Document {
+    pub(super) fn parse(html: &str, cancel: &Cancel) -> Result<Self, WebError> {
+        let mut options = ParseOpts::default();
+        // No script runs here, so what a page offers in `<noscript>` is what there is to read.
+        options.tree_builder.scripting_enabled = false;
+        let parser = html5ever::parse_document(RcDom::default(), options);
+        let (mut encoding, mut depth, mut elements) = (None, 0, 0);
+        // The parser gets one tag at a time, so that it can be stopped.
+        for piece in html.split_inclusive(['<', '>']) {
+            parser.input_buffer.push_back(piece.into());
+            loop {
+                match parser.tokenizer.feed(&parser.input_buffer) {
+                    TokenizerResult::Done => break,
+                    TokenizerResult::EncodingIndicator(label) => {
+                        encoding = encoding.or(Encoding::for_label(label.as_bytes()));
                     }
-                    _ => self.lead += "- ",
+                    TokenizerResult::Script(_) => {}
                 }
             }
-            "td" | "th" => {
-                // An empty cell still holds its column's place.
-                if self.in_cell && self.gap >= Gap::Cell {
-                    self.write("");
+            let open = Open::default();
+            parser.tokenizer.sink.trace_handles(&open);
+            elements += open.0.get().saturating_sub(depth);
+            depth = open.0.get();
+            parser.tokenizer.sink.sink.errors.borrow_mut().clear();
+            // The parser counts a formatting element twice.
+            if depth > 2 * MAX_DEPTH {
+                return Err(WebError::TooDeep(MAX_DEPTH));
+            } else if elements > MAX_ELEMENTS || cancel.is_cancelled() {
+                return Err(WebError::TooComplex);
+            }
+        }
+        Ok(Self { root: parser.finish().document, encoding })
+    }
+
+    /// Removes what is not shown, marks each [`BACKSLASH`], and makes links absolute, so that they
+    /// can be followed from any part of the text.
+    pub(super) fn tidy(&self, url: &Url) -> Result<(), WebError> {
+        let (mut base, mut growth) = (None, 0);
+        let mut left = vec![(self.root.clone(), 0, 0)];
+        while let Some((node, depth, mut indent)) = left.pop() {
+            match &node.data {
+                NodeData::Element { name, attrs, .. } => {
+                    let href = attribute(&node, "href");
+                    match &*name.local {
+                        "base" if base.is_none() => base = href.and_then(|it| url.join(&it).ok()),
+                        "a" => {
+                            let link =
+                                href.and_then(|it| followable(&it, base.as_ref().unwrap_or(url)));
+                            growth += link.as_ref().map_or(0, String::len);
+                            let mut attrs = attrs.borrow_mut();
+                            attrs.retain(|it| {
+                                it.name.local == local_name!("href") && link.is_some()
+                            });
+                            if let (Some(href), Some(link)) = (attrs.first_mut(), link) {
+                                href.value = link.into();
+                            }
+                        }
+                        "blockquote" | "li" => indent += "1. ".len(),
+                        _ => {}
+                    }
+                    attrs.borrow_mut().iter_mut().for_each(|it| mark_backslashes(&mut it.value));
+                    growth += 2 * indent;
                 }
-                (self.gap, self.in_cell) = (self.gap.max(Gap::Cell), true);
-            }
-            "pre" => {
-                self.write("```\n");
-                self.in_pre = true;
-            }
-            "code" => self.marks.push('`'),
-            "a" => {
-                self.close("a");
-                let href = attribute("href").filter(|href| !href.starts_with('#'));
-                let link = href.and_then(|href| base.join(&href).ok());
-                self.link = link.filter(|link| matches!(link.scheme(), "http" | "https"));
-                self.marks.extend(self.link.as_ref().map(|_| '['));
-            }
-            "img" => self.words(&attribute("alt").unwrap_or_default()),
-            _ => {}
-        }
-    }
-
-    fn close(&mut self, name: &str) {
-        match name {
-            "pre" if std::mem::take(&mut self.in_pre) => {
-                self.text += if self.text.ends_with('\n') { "```" } else { "\n```" };
-            }
-            _ if self.in_pre => {}
-            "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "blockquote" | "li" => self.lead.clear(),
-            "ul" | "ol" => _ = self.lists.pop(),
-            "code" => self.end_mark("`"),
-            "a" => {
-                if let Some(link) = self.link.take() {
-                    self.end_mark(&format!("]({link})"));
+                NodeData::Text { contents } => {
+                    mark_backslashes(&mut contents.borrow_mut());
+                    growth += indent * contents.borrow().lines().count();
                 }
+                _ => {}
             }
-            _ => {}
-        }
-        self.separate(name);
-    }
-
-    /// Notes the gap that the start or the end of the element `name` makes.
-    fn separate(&mut self, name: &str) {
-        self.in_cell &= !matches!(name, "tr" | "table");
-        let gap = match name {
-            "ul" | "ol" if !self.lists.is_empty() => Gap::Line,
-            "blockquote" | "dl" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "hr" | "ol" | "p"
-            | "pre" | "table" | "title" | "ul" => Gap::Paragraph,
-            "article" | "aside" | "br" | "caption" | "dd" | "details" | "div" | "dt"
-            | "figcaption" | "figure" | "footer" | "form" | "header" | "li" | "main" | "nav"
-            | "section" | "summary" | "tr" => Gap::Line,
-            "button" | "label" => Gap::Space,
-            _ => Gap::None,
-        };
-        self.gap =
-            self.gap.max(if self.in_cell && name != "pre" { gap.min(Gap::Space) } else { gap });
-    }
-
-    fn end_mark(&mut self, closing: &str) {
-        if self.marks.pop().is_none() {
-            self.text += closing;
-        }
-    }
-
-    fn words(&mut self, text: &str) {
-        if self.in_pre {
-            // Highlighters put each line of code in a block of its own.
-            if std::mem::take(&mut self.gap) >= Gap::Line && !self.text.ends_with('\n') {
-                self.text.push('\n');
+            if depth > MAX_DEPTH {
+                return Err(WebError::TooDeep(MAX_DEPTH));
+            } else if growth > MAX_GROWTH_BYTES {
+                return Err(WebError::TooComplex);
             }
-            return self.text += text;
+            let mut children = node.children.borrow_mut();
+            children.retain(is_shown);
+            left.extend(children.iter().rev().map(|child| (child.clone(), depth + 1, indent)));
         }
-        for (index, word) in text.split(char::is_whitespace).enumerate() {
-            self.gap = self.gap.max(if index > 0 { Gap::Space } else { Gap::None });
-            if !word.is_empty() {
-                self.write(word);
-            }
-        }
+        Ok(())
     }
+}
 
-    fn write(&mut self, word: &str) {
-        self.text += match std::mem::take(&mut self.gap) {
-            Gap::Cell => " | ",
-            _ if self.text.is_empty() => "",
-            Gap::None => "",
-            Gap::Space => " ",
-            Gap::Line => "\n",
-            Gap::Paragraph => "\n\n",
-        };
-        self.text.extend(self.lead.drain(..).chain(self.marks.drain(..)));
-        self.text += word;
+fn mark_backslashes(text: &mut StrTendril) {
+    if text.contains('\\') {
+        *text = text.replace('\\', BACKSLASH).into();
     }
+}
+
+fn followable(href: &str, base: &Url) -> Option<String> {
+    let link = base.join(href).ok().filter(|_| !href.starts_with('#'))?;
+    matches!(link.scheme(), "http" | "https" | "mailto").then(|| link.into())
+}
+
+fn is_shown(node: &Handle) -> bool {
+    let NodeData::Element { name, .. } = &node.data else { return true };
+    let style = attribute(node, "style").unwrap_or_default().replace(' ', "").to_ascii_lowercase();
+    let is_hidden = style.split(';').any(|rule| rule.starts_with("display:none"))
+        || attribute(node, "hidden").is_some_and(|state| state != "until-found");
+    // A page may hide its whole body until a script runs, and React streams its content so.
+    let is_revealed = matches!(&*name.local, "html" | "body")
+        || attribute(node, "id").is_some_and(|id| id.starts_with("S:"));
+    !UNSEEN.split(' ').any(|unseen| unseen == &name.local) && (!is_hidden || is_revealed)
+}
+
+fn attribute(node: &Handle, name: &str) -> Option<String> {
+    let NodeData::Element { attrs, .. } = &node.data else { return None };
+    attrs.borrow().iter().find(|it| &it.name.local == name).map(|it| it.value.to_string())
 }
