@@ -6,7 +6,9 @@ use jsonc_parser::ParseOptions;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::{Diagnostic, Found, Trust, Workspace, front_matter::FrontMatter, place::Place};
+use crate::{
+    Diagnostic, DiskFiles, Found, Trust, Workspace, front_matter::FrontMatter, place::Place,
+};
 
 const FRONT_MATTER_KEY: &str = "mcpServers";
 /// Keys of other programs that can be passed over without a word, [`normalized`].
@@ -85,10 +87,11 @@ impl McpConfig {
 
 /// The place of a file that the user named, which may be a link to anywhere.
 fn place_of(path: &Path) -> Result<Place, Diagnostic> {
-    let real = path.canonicalize().map_err(|error| Diagnostic::new(path.display(), error))?;
-    let folder = Workspace::open(real.parent().unwrap_or(&real), Trust::Trusted)
-        .map_err(|error| Diagnostic::new(path.display(), error))?;
-    Ok(folder.root.join(&real.file_name().unwrap_or_default().to_string_lossy()))
+    let failed = |error| Diagnostic::new(path.display(), error);
+    let real = path.canonicalize().map_err(failed)?;
+    let files = DiskFiles::new(real.parent().unwrap_or(&real)).map_err(failed)?;
+    let name = real.file_name().unwrap_or_default().to_string_lossy();
+    Ok(Workspace::new(files, Trust::Trusted).root.join(&name))
 }
 
 /// The servers of the skill in `file`: those in its front matter, or else those in its `mcp.json`.
@@ -195,7 +198,7 @@ impl Fields {
             transport: self.transport()?,
             include_tools: self.take(&["includetools", "enabledtools"])?,
             exclude_tools: self.take(&["excludetools", "disabledtools"])?.unwrap_or_default(),
-            timeout: self.take(&["timeout"])?.map(|number| duration(number, warn)).transpose()?,
+            timeout: self.take(&["timeout"])?.map(|value| duration(value, warn)).transpose()?,
         };
         for key in self.0.keys().filter(|key| !HARMLESS.contains(&&*normalized(key))) {
             warn(format!("has the setting `{key}`, which is ignored"));
@@ -232,7 +235,8 @@ impl Fields {
 
     fn texts(&mut self, name: &str) -> Result<BTreeMap<String, String>, String> {
         let values: Map<String, Value> = self.take(&[name])?.unwrap_or_default();
-        Ok(values.into_iter().map(|(name, value)| (name, unquoted(value))).collect())
+        let given = values.into_iter().filter(|(_, value)| !value.is_null());
+        Ok(given.map(|(name, value)| (name, unquoted(value))).collect())
     }
 }
 
@@ -246,7 +250,10 @@ fn unquoted(value: Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
-fn duration(number: f64, warn: &mut impl FnMut(String)) -> Result<Duration, String> {
+fn duration(value: Value, warn: &mut impl FnMut(String)) -> Result<Duration, String> {
+    let text = unquoted(value);
+    let invalid = || format!("`timeout` must be a number above zero, and is `{text}`");
+    let number: f64 = text.trim().parse().map_err(|_| invalid())?;
     if (MIN_MILLISECONDS..=MAX_SECONDS).contains(&number) {
         warn(format!(
             "has a `timeout` of {number}, which is read as milliseconds: for that many seconds, \
@@ -255,5 +262,5 @@ fn duration(number: f64, warn: &mut impl FnMut(String)) -> Result<Duration, Stri
     }
     let seconds = if number < MIN_MILLISECONDS { number } else { number / 1_000.0 };
     let duration = Duration::try_from_secs_f64(seconds).ok().filter(|it| !it.is_zero());
-    duration.ok_or_else(|| format!("`timeout` must be a time above zero, and is {number}"))
+    duration.ok_or_else(invalid)
 }

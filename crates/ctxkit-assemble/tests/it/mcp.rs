@@ -42,7 +42,7 @@ fn a_disabled_server_is_left_out() {
 fn excluded_tools_the_folder_and_the_timeout_are_read() {
     let text = r#"{
         "a": {"command": "x", "exclude_tools": ["rm"], "cwd": "db", "timeout": 30000},
-        "b": {"command": "x", "disabledTools": ["rm"], "timeout": 30}
+        "b": {"command": "x", "disabledTools": ["rm"], "timeout": "30"}
     }"#;
     let servers = read(text).items;
     assert!(
