@@ -3,6 +3,7 @@
 mod encode;
 mod message;
 mod reply;
+mod server_tools;
 
 pub(crate) use encode::encode;
 pub use message::AnthropicMessage;

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{
     EncodeOptions, InvalidRequest, StreamDecoder, anthropic, chat, fault, gemini,
-    known::Facts,
+    known::{Facts, Host},
     ollama,
     prompt::Prompt,
     reply::{Assembler, Payload},
@@ -44,9 +44,10 @@ impl Dialect {
         }
     }
 
-    /// The limits and cache prices of a well-known model, as served by this dialect's vendor.
+    /// The limits and prices of a model in the built-in table, as its maker serves it.
     ///
-    /// The table is small and goes stale. A date or `-latest` after the name is ignored.
+    /// The name may be spelled as a gateway or a cloud does, such as `anthropic/claude-opus-5.5`
+    /// or `us.anthropic.claude-opus-5-5`, and may end with a date.
     ///
     /// ```
     /// let model = ctxkit_providers::Dialect::Anthropic.known_model("claude-opus-5-5").unwrap();
@@ -54,7 +55,7 @@ impl Dialect {
     /// assert!(model.limits.binds_reasoning());
     /// ```
     pub fn known_model(self, name: &str) -> Option<Model> {
-        let facts = Facts::of(name);
+        let facts = Facts::of(name, Host::Maker);
         let limits = facts.limits(facts.window?).ok()?;
         Some(Model::new(ModelId::new(self.name(), name), limits).with_prices(facts.prices))
     }
@@ -87,7 +88,7 @@ impl Dialect {
     /// # Errors
     ///
     /// The provider's error, if the body holds one in spite of its status.
-    /// [`Unavailable`](LlmError::Unavailable), if it holds no finished reply.
+    /// [`Unavailable`](LlmError::Unavailable), if it holds no reply or one that the provider aborted.
     pub fn decode_reply(self, body: &[u8], model: &ModelId) -> Result<Reply, LlmError> {
         let text = String::from_utf8_lossy(body);
         let payload = Payload::parse(&text)?;
@@ -102,9 +103,11 @@ impl Dialect {
                 assembler.finish(model)
             }
         };
-        reply.ok_or_else(|| {
+        reply.unwrap_or_else(|| {
             let body = fault::one_line(&payload.json.to_string());
-            LlmError::unavailable(format!("the response is no finished `{self}` reply: {body}"))
+            Err(LlmError::unavailable(format!(
+                "the response is no finished `{self}` reply: {body}"
+            )))
         })
     }
 

@@ -24,9 +24,58 @@ const STALE: [&str; 9] = [
     "thought_signature",
 ];
 
+/// An image or a document that is damaged or not supported, or any at all for a text-only model.
+const MEDIA: &[&str] = &[
+    // The error names the part, as one that the server does not know or cannot read.
+    "image_url",
+    "input_image",
+    "image.source",
+    "document.source",
+    "pdf.source",
+    "inline_data",
+    "file_data",
+    "unknown variant `image",
+    "unknown variant `document",
+    "unknown variant `file",
+    // The model reads only text.
+    "image input",
+    "support image",
+    "support vision",
+    "support multimodal",
+    "not a multimodal model",
+    "not enabled for vision",
+    "vision is not enabled",
+    "content must be a string",
+    "content.type is invalid",
+    "mmproj",
+    // The file itself is refused.
+    "invalid image",
+    "invalid_image",
+    "unsupported image",
+    "unsupported_file",
+    "unsupported mime type",
+    "image_parse_error",
+    "process image",
+    "process input image",
+    "process pdf",
+    "load image",
+    "decode image",
+    "identify image",
+    "represent a valid image",
+    "image is not valid",
+    "image does not match",
+    "image exceeds",
+    "image dimensions",
+    "too many images",
+    "image(s) may be provided",
+    "pdf pages",
+    "document has no pages",
+    "cannot fetch content from the provided url",
+];
+
 /// Errors whose status invites a retry that cannot help: money or a day's quota is spent, or
 /// llama.cpp lacks a feature or refuses the history.
-const FINAL: [&str; 11] = [
+const FINAL: [&str; 10] = [
     "insufficient_quota",
     "credit_balance_exhausted",
     "spend_limit_exceeded",
@@ -34,11 +83,14 @@ const FINAL: [&str; 11] = [
     "usage_limit_exceeded",
     "perday",
     "--jinja",
-    "mmproj",
     "jinja exception",
     "no user query found",
     "failed to parse tool call arguments",
 ];
+
+/// The members in which servers repeat the request or the model's output. Whatever phrase those
+/// hold says nothing about the error.
+const ECHOES: [&str; 3] = ["failed_generation", "flagged_input", "input"];
 
 type Headers<'a> = [(&'a str, &'a str)];
 
@@ -53,7 +105,8 @@ pub(crate) fn of_event(data: &str) -> LlmError {
 
 /// The error that a successful response holds, if any.
 pub(crate) fn of_payload(json: &Value) -> Option<LlmError> {
-    let is_error = nested_error(json).is_some() || json["type"] == "error";
+    let is_error =
+        nested_error(json).is_some() || json["type"] == "error" || json["object"] == "error";
     is_error.then(|| Fault::read(json).sort(None, &[]))
 }
 
@@ -80,6 +133,10 @@ fn parse(text: &str) -> Value {
 }
 
 fn nested_error(json: &Value) -> Option<&Value> {
+    // MiniMax reports an error here, and success as code 0.
+    if json::count(&json["base_resp"]["status_code"]) != 0 {
+        return Some(&json["base_resp"]);
+    }
     let holders = [json, &json["response"], &json["choices"][0], &json[0]];
     let mut errors = holders.into_iter().map(|holder| &holder["error"]);
     errors.find(|error| {
@@ -92,11 +149,29 @@ fn header<'a>(headers: &Headers<'a>, name: &str) -> Option<&'a str> {
     headers.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
 }
 
+fn message_of(error: &Value) -> String {
+    let texts = [error, &error["message"], &error["detail"], &error["status_msg"]];
+    texts.into_iter().find_map(Value::as_str).map_or_else(|| error.to_string(), String::from)
+}
+
+fn collect_words(json: &Value, words: &mut String) {
+    match json {
+        Value::String(text) => words.extend([text, "\n"]),
+        Value::Array(items) => items.iter().for_each(|item| collect_words(item, words)),
+        Value::Object(members) => {
+            for (_, member) in members.iter().filter(|(name, _)| !ECHOES.contains(&name.as_str())) {
+                collect_words(member, words);
+            }
+        }
+        _ => {}
+    }
+}
+
 /// A provider's error, out of its envelope.
 struct Fault {
     error: Value,
     message: String,
-    /// All of the error in lower case, codes and details included, to look for phrases in.
+    /// The error's strings in lower case, codes and details included, to look for phrases in.
     words: String,
 }
 
@@ -109,10 +184,25 @@ impl Fault {
         {
             error = inner.clone();
         }
-        let texts = [&error, &error["message"], &error["detail"]];
-        let message = texts.into_iter().find_map(Value::as_str).map(String::from);
-        let message = message.unwrap_or_else(|| error.to_string());
-        Self { words: error.to_string().to_lowercase(), message, error }
+        let mut message = message_of(&error);
+        // OpenRouter's own message is only "Provider returned error".
+        let metadata = &error["metadata"];
+        if !metadata["raw"].is_null() {
+            let raw = metadata["raw"].as_str().map_or_else(|| metadata["raw"].clone(), parse);
+            let mut cause = nested_error(&raw).unwrap_or(&raw).clone();
+            let provider = metadata["provider_name"].as_str().unwrap_or(&message);
+            message = format!("{provider}: {}", message_of(&cause));
+            if !cause.is_object() {
+                cause = serde_json::json!({ "message": cause });
+            }
+            if error["code"].is_u64() {
+                json::set(&mut cause, "status_code", error["code"].clone());
+            }
+            error = cause;
+        }
+        let mut words = String::new();
+        collect_words(&error, &mut words);
+        Self { words: words.to_lowercase(), message, error }
     }
 
     fn mentions(&self, phrases: &[&str]) -> bool {
@@ -121,7 +211,8 @@ impl Fault {
 
     /// The status that an error inside a successful response would have had.
     fn implied_status(&self) -> u16 {
-        let code = self.error["code"].as_u64().and_then(|code| u16::try_from(code).ok());
+        let code = self.error["status_code"].as_u64().or(self.error["code"].as_u64());
+        let code = code.and_then(|code| u16::try_from(code).ok());
         let names = ["type", "code", "status"].map(|name| json::text(&self.error[name]));
         let names = names.join(" ").to_lowercase();
         let is = |kinds: &[&str]| kinds.iter().any(|kind| names.contains(kind));
@@ -142,18 +233,25 @@ impl Fault {
             (line, Some(status)) => format!("{line} (HTTP {status})"),
         };
         let status = status.unwrap_or_else(|| self.implied_status());
+        // Groq gives a 400 for a call that the model wrote badly, which it may write well next time.
+        if self.error["code"] == "tool_use_failed" {
+            return LlmError::unavailable(message);
+        }
         if let Some(overflow) = overflow::read(&self, status) {
             return LlmError::Overflow(overflow);
         }
         if self.mentions(&STALE) {
             return LlmError::StaleReasoning(message);
         }
+        if status != 429 && self.mentions(MEDIA) {
+            return LlmError::RefusedMedia(message);
+        }
         let may_pass = match header(headers, "x-should-retry") {
             Some("true") => true,
             Some("false") => false,
             _ => matches!(status, 408 | 409 | 429 | 500 | 502..) && !self.mentions(&FINAL),
         };
-        let retry_after = wait::read(headers, &self.error);
+        let retry_after = wait::read(headers, &self);
         match (may_pass, status) {
             (false, _) => LlmError::Rejected(message),
             (true, 429) => LlmError::RateLimited { message, retry_after },

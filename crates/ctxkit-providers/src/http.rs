@@ -3,11 +3,12 @@
 mod builder;
 mod client;
 mod endpoint;
+mod key;
+mod output_cap;
 mod probe;
-mod retry;
 mod secrets;
+mod stall;
 mod transport;
 
 pub use builder::{ClientBuilder, ClientError};
 pub use client::Client;
-pub use retry::Retry;

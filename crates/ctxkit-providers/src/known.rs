@@ -1,8 +1,36 @@
-//! The built-in table of models, as of December 2026.
+//! What is known of a model before its server is asked.
+//!
+//! Limits and prices come from `models/table.tsv`, which a script makes from LiteLLM's table. What
+//! that table does not hold follows from the model's family.
 
 use std::time::Duration;
 
 use ctxkit_core::{InvalidSetting, Limits, Prices};
+
+use crate::name::Name;
+
+const TABLE: &str = include_str!("../models/table.tsv");
+
+/// The makers whose models have the same limits and prices wherever they are served.
+const CLOSED: [&str; 4] = ["anthropic", "openai", "gemini", "xai"];
+
+/// The output limit of a model with a large window, where nobody has stated one. Reasoning counts
+/// against it, and OpenAI advises 25,000 tokens for that.
+const ASSUMED_OUTPUT: u64 = 32_768;
+
+/// A window above this size has room for more output than the default of a fifth, up to 8,192.
+const LARGE_WINDOW: u64 = 5 * 8_192;
+
+/// Who serves a model.
+#[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(not(feature = "http"), allow(dead_code))]
+pub(crate) enum Host {
+    /// Whoever made it.
+    Maker,
+    /// The provider of this name.
+    Known(&'static str),
+    Unknown,
+}
 
 /// What is known of a model, from the table or from its server.
 #[derive(Clone, Copy, Debug, Default)]
@@ -12,29 +40,69 @@ pub(crate) struct Facts {
     pub(crate) max_output: Option<u64>,
     pub(crate) max_images: Option<usize>,
     pub(crate) binds_reasoning: bool,
+    /// Whether OpenAI's `reasoning_effort` may be `none`.
+    pub(crate) can_skip_reasoning: bool,
     pub(crate) prices: Prices,
 }
 
 impl Facts {
-    pub(crate) fn of(name: &str) -> Self {
-        let name = name.trim().to_ascii_lowercase();
-        let million = Self::claude().sized(1_000_000, 128_000);
-        match undated(&name) {
-            "claude-fable-5-1" => million.bound().read_at(0.025),
-            "claude-opus-5-5" | "claude-sonnet-5-5" => million.bound().read_at(0.05),
-            "claude-haiku-5-5" => million.bound(),
-            "claude-fable-5" | "claude-opus-5" | "claude-sonnet-5" => million,
-            "claude-opus-4-6" | "claude-opus-4-7" | "claude-opus-4-8" => million,
-            "claude-sonnet-4-6" => million,
-            "claude-haiku-4-5" => Self::claude().sized(200_000, 64_000),
-            "gpt-6.2-sol" | "gpt-6.2-astra" | "gpt-6.1-terra" => Self::gpt().read_at(0.05),
-            "gpt-6-luna" | "gpt-5.6-sol" => Self::gpt(),
-            "gpt-5.4-mini" => Self::default().sized(400_000, 128_000).input(272_000).free_writes(),
-            "gemini-4-argon" => Self::gemini().sized(1_048_576, 65_536).read_at(0.05),
-            "gemini-3.8-flash" => Self::gemini().sized(1_114_112, 65_536).input(1_048_576),
+    pub(crate) fn of(name: &str, host: Host) -> Self {
+        let name = Name::new(name);
+        let mut facts = Self::listed(&name, host).unwrap_or_default();
+        if name.contains("claude") {
+            // Above 20 images, Claude rejects a request in which any is over 2,000 pixels a side.
+            facts.max_images = Some(20);
+            let is_early = name.contains("fable") || name.contains("mythos");
+            let first_bound = if is_early { (5, 1) } else { (5, 5) };
             // Taking a model as bound costs some reasoning; the opposite mistake fails requests.
-            name if name.contains("claude") => Self::claude().bound(),
-            _ => Self::default(),
+            facts.binds_reasoning = name.version("claude").is_none_or(|own| own >= first_bound);
+        } else if name.is_recent_gpt() {
+            facts.prices.cache_life = Some(Duration::from_mins(30));
+        } else if name.contains("gemini") || name.contains("deepseek") {
+            // Their caches have no stated life.
+            facts.prices.cache_life = None;
+        }
+        facts
+    }
+
+    /// The table's row for the model at this host, or else what holds of its maker's row.
+    fn listed(name: &Name, host: Host) -> Option<Self> {
+        let rows: Vec<_> = name.spellings().iter().flat_map(|spelling| rows(spelling)).collect();
+        let own = rows.iter().find(|(provider, _)| host == Host::Known(provider));
+        let &(provider, mut facts) = own.or(rows.first())?;
+        if own.is_none() && host != Host::Maker && !CLOSED.contains(&provider) {
+            // Whoever runs open weights sets an output limit and prices of their own.
+            facts.max_output = facts.max_output.map(|tokens| tokens.min(ASSUMED_OUTPUT));
+            facts.prices = Prices::default();
+        }
+        Some(facts)
+    }
+
+    /// Reads the cells of a row after the provider and the name.
+    fn parse(row: &str) -> Self {
+        let mut cells = row.split('\t');
+        let mut number = || cells.next()?.parse::<f64>().ok();
+        let [window, max_input, max_output] = [(); 3].map(|()| number().map(|size| size as u64));
+        let [per_million, output, cache_read, cache_write, above, factor] =
+            [(); 6].map(|()| number());
+        let flags = cells.next().unwrap_or_default();
+
+        let mut prices = Prices::default();
+        prices.input_usd = per_million.map(|dollars| dollars / 1e6);
+        prices.output = output.unwrap_or(prices.output);
+        prices.cache_read = cache_read.unwrap_or(prices.cache_read);
+        prices.cache_write = cache_write.unwrap_or(prices.cache_write);
+        if let Some((above, factor)) = above.zip(factor) {
+            prices = prices.with_tier(above as u64, factor);
+        }
+        Self {
+            window,
+            max_input,
+            max_output,
+            max_images: flags.contains("text-only").then_some(0),
+            binds_reasoning: false,
+            can_skip_reasoning: flags.contains("effort-none"),
+            prices,
         }
     }
 
@@ -45,7 +113,9 @@ impl Facts {
         if let Some(max_input) = self.max_input.filter(|_| Some(window) <= self.window) {
             limits = limits.with_max_input(max_input);
         }
-        if let Some(max_output) = self.max_output {
+        if let Some(max_output) =
+            self.max_output.or((window > LARGE_WINDOW).then_some(ASSUMED_OUTPUT))
+        {
             limits = limits.with_max_output(max_output);
         }
         if let Some(max_images) = self.max_images {
@@ -58,52 +128,28 @@ impl Facts {
     pub(crate) fn bind(&self, limits: Limits) -> Limits {
         if self.binds_reasoning { limits.with_bound_reasoning() } else { limits }
     }
-
-    /// Above 20 images, Claude rejects a request in which any is over 2,000 pixels a side.
-    fn claude() -> Self {
-        Self { max_images: Some(20), ..Self::default() }
-    }
-
-    fn gpt() -> Self {
-        let mut facts = Self::default().sized(1_050_000, 128_000).input(922_000);
-        facts.prices.cache_life = Some(Duration::from_mins(30));
-        facts
-    }
-
-    fn gemini() -> Self {
-        let mut facts = Self::default().free_writes();
-        facts.prices.cache_life = None;
-        facts
-    }
-
-    fn sized(self, window: u64, max_output: u64) -> Self {
-        Self { window: Some(window), max_output: Some(max_output), ..self }
-    }
-
-    fn input(self, max_input: u64) -> Self {
-        Self { max_input: Some(max_input), ..self }
-    }
-
-    fn bound(self) -> Self {
-        Self { binds_reasoning: true, ..self }
-    }
-
-    fn read_at(mut self, price: f64) -> Self {
-        self.prices.cache_read = price;
-        self
-    }
-
-    pub(crate) fn free_writes(mut self) -> Self {
-        self.prices.cache_write = 1.0;
-        self
-    }
 }
 
-/// The name without a gateway's `vendor/`, and without `-latest`, `-20251001` or `-2025-10-01`.
-fn undated(name: &str) -> &str {
-    let name = name.rsplit('/').next().unwrap_or(name);
-    match name.rsplit_once("-20") {
-        Some((base, date)) if date.bytes().all(|b| b.is_ascii_digit() || b == b'-') => base,
-        _ => name.strip_suffix("-latest").unwrap_or(name),
+/// The providers that have a model of this name, its maker first, and what each says of it.
+fn rows(name: &str) -> impl Iterator<Item = (&'static str, Facts)> {
+    TABLE.lines().filter_map(move |line| {
+        let (provider, rest) = line.split_once('\t')?;
+        Some((provider, Facts::parse(rest.strip_prefix(name)?.strip_prefix('\t')?)))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_row_is_found_by_its_name_and_gives_limits_that_work() {
+        for line in TABLE.lines().filter(|line| !line.starts_with('#')) {
+            let cells: Vec<_> = line.split('\t').collect();
+            let facts = Facts::of(cells[1], Host::Known(cells[0]));
+            assert_eq!(facts.window, Some(cells[2].parse().unwrap()), "{line}");
+            let limits = facts.limits(facts.window.unwrap()).unwrap();
+            assert!(limits.hard_limit() > limits.reply_room(), "{line}");
+        }
     }
 }

@@ -23,10 +23,11 @@
 //!
 //! # Features
 //!
-//! - `http`: `Client`, an [`Llm`](ctxkit_core::Llm) for every dialect, and `Retry`, which wraps
-//!   any `Llm`. Both need a tokio runtime.
+//! - `retry`: `Retry`, which wraps any [`Llm`](ctxkit_core::Llm). It needs a tokio runtime.
+//! - `http`: `retry`, and `Client`, which is an `Llm` for every dialect.
 
 mod anthropic;
+mod cache;
 mod chat;
 mod dialect;
 mod fault;
@@ -37,11 +38,17 @@ mod host;
 mod http;
 mod json;
 mod known;
+mod name;
 mod ollama;
 mod options;
 mod prompt;
+mod provider;
 mod reply;
 mod responses;
+#[cfg(feature = "retry")]
+mod retry;
+mod schema;
+mod stop;
 mod stream;
 mod wording;
 
@@ -50,7 +57,10 @@ pub use chat::OpenAiChatMessage;
 pub use dialect::Dialect;
 pub use host::InvalidRequest;
 #[cfg(feature = "http")]
-pub use http::{Client, ClientBuilder, ClientError, Retry};
+pub use http::{Client, ClientBuilder, ClientError};
 pub use options::EncodeOptions;
+pub use provider::key_variables;
+#[cfg(feature = "retry")]
+pub use retry::Retry;
 pub use stream::StreamDecoder;
 pub use wording::WireWording;

@@ -3,7 +3,8 @@
 use std::{borrow::Cow, collections::HashMap, fmt};
 
 use ctxkit_core::{
-    Block, Content, Image, Message, Model, Reasoning, Request, Role, ToolCall, ToolResult, ToolSpec,
+    Block, Content, Image, Message, Model, Opaque, Reasoning, Request, Role, ToolCall, ToolResult,
+    ToolSpec,
 };
 use serde::{Serialize, Serializer};
 
@@ -44,7 +45,7 @@ pub(crate) enum Picture<'a> {
 
 pub(crate) struct Answer<'a> {
     pub(crate) result: &'a ToolResult,
-    /// Text and images. Never empty.
+    /// Text, images and opaque pieces. Never empty.
     pub(crate) parts: Vec<Part<'a>>,
     /// The name of the tool, and the place of its call among those of the reply.
     pub(crate) name: &'a str,
@@ -107,11 +108,14 @@ impl<'a> Prompt<'a> {
                 Some(Part::Reasoning(reasoning))
             }
             Block::ToolCall(call) if is_reply => Some(Part::Call(call)),
-            Block::Opaque(opaque) if opaque.provider == self.model.id.provider => {
-                json::raw(&opaque.json).map(Part::Opaque)
-            }
+            Block::Opaque(opaque) => self.opaque(opaque),
             _ => None,
         }
+    }
+
+    fn opaque(&self, opaque: &'a Opaque) -> Option<Part<'a>> {
+        let is_own = opaque.provider == self.model.id.provider;
+        is_own.then(|| json::raw(&opaque.json)).flatten().map(Part::Opaque)
     }
 
     fn image(&self, image: &'a Image) -> Part<'a> {
@@ -121,6 +125,7 @@ impl<'a> Prompt<'a> {
     fn answer(&self, result: &'a ToolResult) -> Answer<'a> {
         let part = |content: &'a Content| match content {
             Content::Image(image) => Some(self.image(image)),
+            Content::Opaque(opaque) => self.opaque(opaque),
             _ => content.as_text().filter(|text| !is_blank(text)).map(Part::Text),
         };
         let mut parts: Vec<_> = result.content.iter().filter_map(part).collect();

@@ -25,14 +25,20 @@ impl<'a> Payload<'a> {
     }
 }
 
+/// A reply, or the error that its stop reason stands for. `None` if nothing said that it ended.
+pub(crate) type Ended = Option<Result<Reply, LlmError>>;
+
 /// Builds one reply from the events of a stream.
 pub(crate) trait Assembler: Send + Sync {
     /// Takes an event, adds what can be shown of it to `deltas`, and says whether it closes the
     /// stream.
     fn add(&mut self, event: &Payload<'_>, deltas: &mut Vec<Delta>) -> bool;
 
-    /// The reply, if the events said how it ended.
-    fn finish(self: Box<Self>, model: &ModelId) -> Option<Reply>;
+    /// Takes the `[DONE]` with which some dialects close a stream.
+    fn close(&mut self) {}
+
+    /// The reply that the events so far make.
+    fn finish(self: Box<Self>, model: &ModelId) -> Ended;
 }
 
 /// Shows `text` as a delta of this kind, unless it is empty.
@@ -75,9 +81,14 @@ pub(crate) fn reply(mut blocks: Vec<Block>, stop: Stop, usage: Option<Usage>) ->
 /// The usage of either OpenAI dialect, which differ only in what they call input and output.
 pub(crate) fn openai_usage(usage: &Value, input: &str, output: &str) -> Option<Usage> {
     let details = |name| &usage[format!("{name}_details")];
-    let read = details(input)["cached_tokens"].as_u64();
-    let read = read.unwrap_or(json::count(&usage["prompt_cache_hit_tokens"]));
-    let usage = Usage::new(usage[input].as_u64()?, json::count(&usage[output]))
+    let count = |name| json::count(&usage[name]);
+    // DeepSeek, Mistral and Moonshot each have a name of their own for it.
+    let read = ["prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens"].map(count);
+    let read = read.into_iter().fold(json::count(&details(input)["cached_tokens"]), u64::max);
+    let prompt = usage[input].as_u64()?;
+    // xAI leaves reasoning out of the output, but not out of the total.
+    let written = count(output).max(count("total_tokens").saturating_sub(prompt));
+    let usage = Usage::new(prompt, written)
         .with_cache(read, json::count(&details(input)["cache_write_tokens"]))
         .with_reasoning(json::count(&details(output)["reasoning_tokens"]));
     Some(usage)

@@ -91,7 +91,7 @@ impl StreamDecoder {
     /// # Errors
     ///
     /// The provider's error, if the stream held one. [`Unavailable`](LlmError::Unavailable), if it
-    /// was damaged or ended early. [`Rejected`](LlmError::Rejected), if it was too long.
+    /// was damaged, aborted or ended early. [`Rejected`](LlmError::Rejected), if it was too long.
     pub fn finish(mut self) -> Result<Reply, LlmError> {
         if let (Framing::Whole(body), None) = (&self.framing, &self.end) {
             return self.dialect.decode_reply(body, &self.model);
@@ -99,10 +99,10 @@ impl StreamDecoder {
         // Some servers leave out the line breaks after their last event.
         self.max_bytes = usize::MAX;
         self.push(b"\n\n");
-        // Gemini alone has no closing event.
-        let is_closed = self.end.transpose()?.is_some() || self.dialect == Dialect::Gemini;
-        let reply = self.assembler.finish(&self.model).filter(|_| is_closed);
-        reply.ok_or_else(|| LlmError::unavailable("the stream ended before the reply did"))
+        self.end.transpose()?;
+        // A stop reason is enough, since some servers send no closing event after it.
+        let reply = self.assembler.finish(&self.model);
+        reply.unwrap_or_else(|| Err(LlmError::unavailable("the stream ended before the reply did")))
     }
 
     /// Consumes bytes up to the end of one event at most.
@@ -139,7 +139,10 @@ impl StreamDecoder {
     fn event(&mut self, event: &MessageEvent, deltas: &mut Vec<Delta>) {
         match (&*event.event, event.data.trim()) {
             ("error", data) => self.end = Some(Err(fault::of_event(data))),
-            (_, "[DONE]") => self.end = Some(Ok(())),
+            (_, "[DONE]") => {
+                self.assembler.close();
+                self.end = Some(Ok(()));
+            }
             // An event of another name and no JSON is none of the dialect's.
             (name, data) if name != "message" && !data.starts_with('{') => {}
             (_, data) => self.payload(data, deltas),

@@ -2,10 +2,12 @@ use ctxkit_core::Reasoning;
 use serde::Serialize;
 use serde_json::{Map, Value, json, value::RawValue};
 
-use super::REDACTED;
+use super::{REDACTED, server_tools::Unpaired};
 use crate::{
+    Dialect, cache,
     json::{self, Arguments},
     prompt::{Answer, Part, Picture, Prompt, Turn},
+    schema,
 };
 
 #[derive(Serialize)]
@@ -24,7 +26,7 @@ struct Body<'a> {
 struct Tool<'a> {
     name: &'a str,
     description: &'a str,
-    input_schema: &'a Value,
+    input_schema: Value,
 }
 
 /// Content is always a list, so that a message keeps its shape when its marker moves on.
@@ -36,7 +38,7 @@ struct Message<'a> {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Marked<'a> {
+pub(super) enum Marked<'a> {
     Block {
         #[serde(flatten)]
         block: Block<'a>,
@@ -69,7 +71,7 @@ pub(super) enum Block<'a> {
     },
     ToolResult {
         tool_use_id: &'a str,
-        content: Vec<Block<'a>>,
+        content: Vec<Marked<'a>>,
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         is_error: bool,
     },
@@ -86,10 +88,9 @@ pub(crate) fn encode(prompt: &Prompt<'_>) -> String {
     let mut settings = prompt.options.settings(&json!({
         "max_tokens": prompt.max_output.unwrap_or(prompt.model.limits.reply_room().get()),
         "stream": prompt.options.stream.then_some(true),
-        "cache_control": { "type": "ephemeral" },
     }));
-    // At the top it would mark the transient text, so the blocks carry it instead.
-    let marker = settings.remove("cache_control");
+    settings.remove(cache::CONTROL);
+    let marker = cache::control(Dialect::Anthropic, &prompt.model.id, prompt.options);
     let marker = marker.as_ref();
 
     let mut messages = messages(prompt);
@@ -103,7 +104,7 @@ pub(crate) fn encode(prompt: &Prompt<'_>) -> String {
     let tools = prompt.tools.iter().map(|tool| Tool {
         name: &tool.name,
         description: &tool.description,
-        input_schema: &tool.parameters,
+        input_schema: schema::for_anthropic(&tool.parameters),
     });
     json::to_string(&Body {
         model: &prompt.model.id.name,
@@ -116,9 +117,10 @@ pub(crate) fn encode(prompt: &Prompt<'_>) -> String {
 }
 
 fn messages<'a>(prompt: &'a Prompt<'_>) -> Vec<Message<'a>> {
+    let unpaired = Unpaired::of(prompt);
     let message = |role, parts: &'a [Part<'_>]| {
         let content = parts.iter().filter_map(|part| match part {
-            Part::Opaque(raw) => Some(Marked::Opaque(raw)),
+            Part::Opaque(raw) => (!unpaired.holds(raw)).then_some(Marked::Opaque(raw)),
             _ => block(part).map(Marked::from),
         });
         Message { role, content: content.collect() }
@@ -165,12 +167,15 @@ pub(super) fn block<'a>(part: &Part<'a>) -> Option<Block<'a>> {
     })
 }
 
-fn result<'a>(answer: &Answer<'a>, prompt: &Prompt<'a>) -> Block<'a> {
+fn result<'a>(answer: &'a Answer<'a>, prompt: &Prompt<'a>) -> Block<'a> {
     let is_error = answer.result.is_error;
     let content = answer.parts.iter().filter_map(|part| match part {
         // An error may hold only text.
-        Part::Image(_) if is_error => Some(Block::Text { text: &prompt.options.wording.bad_image }),
-        _ => block(part),
+        Part::Image(_) if is_error => {
+            Some(Block::Text { text: &prompt.options.wording.bad_image }.into())
+        }
+        Part::Opaque(raw) => Some(Marked::Opaque(raw)),
+        _ => block(part).map(Marked::from),
     });
     Block::ToolResult { tool_use_id: &answer.result.call_id, content: content.collect(), is_error }
 }

@@ -1,20 +1,21 @@
 use std::collections::BTreeMap;
 
-use ctxkit_core::{Block, Delta, ModelId, Reply, Stop, Usage};
+use ctxkit_core::{Block, Delta, ModelId, Usage};
 use serde_json::{Map, Value};
 
 use super::message::Blocks;
 use crate::{
     host::Parts as _,
     json,
-    reply::{self, Assembler, Payload},
+    reply::{self, Assembler, Ended, Payload},
+    stop,
 };
 
-pub(crate) fn decode_reply(body: &Payload<'_>, model: &ModelId) -> Option<Reply> {
+pub(crate) fn decode_reply(body: &Payload<'_>, model: &ModelId) -> Ended {
     let parts = body.json["content"].as_array()?.iter();
     let parts = parts.zip(json::item_texts(body.text, &["content"]));
     let blocks = parts.map(|(part, text)| block(part, json::member_text(text, &["input"]), model));
-    Some(finish(blocks.collect(), body.json["stop_reason"].as_str()?, &body.json["usage"]))
+    finish(blocks.collect(), body.json["stop_reason"].as_str(), &body.json["usage"])
 }
 
 /// Reads a block. For a call, `input` is its arguments as they were written.
@@ -26,25 +27,22 @@ fn block(part: &Value, input: &str, model: &ModelId) -> Block {
     block
 }
 
-fn finish(mut blocks: Vec<Block>, stop: &str, usage: &Value) -> Reply {
-    let stop = match stop {
-        "end_turn" | "tool_use" | "stop_sequence" => Stop::End,
-        "max_tokens" | "model_context_window_exceeded" => Stop::Length,
-        "refusal" => Stop::Refusal,
-        other => Stop::Other(other.into()),
-    };
-    reply::drop_cut_call(&mut blocks, &stop);
-    // Thinking that was cut off never got its signature, and could not be sent back.
-    blocks.pop_if(|block| {
-        matches!(block, Block::Reasoning(cut) if cut.signature.as_deref().is_none_or(str::is_empty))
-    });
-    reply::reply(blocks, stop, read_usage(usage))
+fn finish(mut blocks: Vec<Block>, reason: Option<&str>, usage: &Value) -> Ended {
+    Some(stop::read(reason?).map(|stop| {
+        reply::drop_cut_call(&mut blocks, &stop);
+        // Thinking that was cut off never got its signature, and could not be sent back.
+        blocks.pop_if(|block| {
+            matches!(block, Block::Reasoning(cut) if cut.signature.as_deref().is_none_or(str::is_empty))
+        });
+        reply::reply(blocks, stop, read_usage(usage))
+    }))
 }
 
 fn read_usage(usage: &Value) -> Option<Usage> {
     let count = |name| json::count(&usage[name]);
     let mut sum = Usage::new(usage["input_tokens"].as_u64()?, count("output_tokens"))
-        .with_cache(count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
+        .with_cache(count("cache_read_input_tokens"), count("cache_creation_input_tokens"))
+        .with_reasoning(json::count(&usage["output_tokens_details"]["thinking_tokens"]));
     // Here alone, the input does not include what was cached.
     sum.prompt += sum.cache_read + sum.cache_write;
     Some(sum)
@@ -61,7 +59,7 @@ pub(crate) struct Events {
 impl Events {
     /// Counts are cumulative, so a later one replaces an earlier.
     fn count(&mut self, usage: &Value) {
-        let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| count.is_u64());
+        let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| !count.is_null());
         self.usage.extend(counts.map(|(name, count)| (name.clone(), count.clone())));
     }
 
@@ -75,7 +73,16 @@ impl Events {
             "text_delta" => reply::show(deltas, Delta::Text, append("text")),
             "thinking_delta" => reply::show(deltas, Delta::Reasoning, append("thinking")),
             "signature_delta" => _ = append("signature"),
-            "compaction_delta" => _ = append("content"),
+            // The block goes back whole, and its content is null if the compaction failed.
+            "compaction_delta" => {
+                for (name, value) in delta.as_object().into_iter().flatten() {
+                    match (name.as_str(), value) {
+                        ("type", _) | (_, Value::Null) => {}
+                        ("content", Value::String(more)) => json::append(part, name, more),
+                        _ => json::set(part, name, value.clone()),
+                    }
+                }
+            }
             "input_json_delta" => input.push_str(json::text(&delta["partial_json"])),
             _ => {}
         }
@@ -105,7 +112,7 @@ impl Assembler for Events {
         false
     }
 
-    fn finish(self: Box<Self>, model: &ModelId) -> Option<Reply> {
+    fn finish(self: Box<Self>, model: &ModelId) -> Ended {
         let blocks = self.blocks.into_values().map(|(mut part, input)| {
             if input.is_empty() {
                 return Blocks::read(&part, model);
@@ -116,6 +123,6 @@ impl Assembler for Events {
             }
             block(&part, &input, model)
         });
-        Some(finish(blocks.collect(), &self.stop?, &self.usage.into()))
+        finish(blocks.collect(), self.stop.as_deref(), &self.usage.into())
     }
 }

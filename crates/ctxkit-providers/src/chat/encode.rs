@@ -1,15 +1,15 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
-use ctxkit_core::{ModelId, ToolCall, ToolSpec};
+use ctxkit_core::{ToolCall, ToolSpec};
 use serde::Serialize;
 use serde_json::{Map, Value, json, value::RawValue};
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::{REASONING_DETAILS, REASONING_FIELDS};
+use super::{REASONING_DETAILS, REASONING_FIELDS, THINKING, flavor::Flavor};
 use crate::{
-    Dialect,
+    Dialect, cache,
     json::{self, Arguments, Raw},
     prompt::{self, Answer, Part, Picture, Prompt, Turn},
+    schema,
 };
 
 /// The most calls in one message.
@@ -28,12 +28,24 @@ struct Body<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
 pub(crate) struct Tool<'a> {
-    function: &'a ToolSpec,
+    function: Declaration<'a>,
+}
+
+#[derive(Serialize)]
+struct Declaration<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: Value,
 }
 
 impl<'a> Tool<'a> {
     pub(crate) fn list(tools: &'a [ToolSpec]) -> Vec<Self> {
-        tools.iter().map(|function| Self { function }).collect()
+        let functions = tools.iter().map(|tool| Declaration {
+            name: &tool.name,
+            description: &tool.description,
+            parameters: schema::for_openai(&tool.parameters),
+        });
+        functions.map(|function| Self { function }).collect()
     }
 }
 
@@ -41,7 +53,7 @@ impl<'a> Tool<'a> {
 #[serde(tag = "role", rename_all = "snake_case")]
 enum Message<'a> {
     System {
-        content: &'a str,
+        content: Content<'a>,
     },
     User {
         content: Content<'a>,
@@ -57,7 +69,7 @@ enum Message<'a> {
     },
     Tool {
         tool_call_id: Cow<'a, str>,
-        content: Cow<'a, str>,
+        content: Content<'a>,
     },
 }
 
@@ -66,6 +78,7 @@ enum Message<'a> {
 enum Content<'a> {
     Text(Cow<'a, str>),
     Pieces(Vec<Piece<'a>>),
+    Marked(cache::MarkedParts<'a, Piece<'a>>),
 }
 
 #[derive(Serialize)]
@@ -76,6 +89,9 @@ enum Piece<'a> {
     },
     ImageUrl {
         image_url: ImageUrl<'a>,
+    },
+    Thinking {
+        thinking: Vec<Piece<'a>>,
     },
     #[serde(untagged)]
     Opaque(&'a RawValue),
@@ -99,70 +115,60 @@ struct Function<'a> {
     arguments: Cow<'a, str>,
 }
 
-/// Where servers of this dialect differ. It follows from the model's id alone, so that a message
-/// is encoded the same in every request.
-struct Flavor {
-    /// OpenAI's newer models refuse `max_tokens`, and many other servers know nothing else.
-    output_field: &'static str,
-    /// DeepSeek wants `reasoning_content` on every reply, if only an empty one.
-    needs_reasoning: bool,
-    /// Mistral wants call ids of exactly nine letters or digits.
-    short_ids: bool,
-}
-
-impl Flavor {
-    fn of(model: &ModelId) -> Self {
-        let (provider, name) = (model.provider.to_lowercase(), model.name.to_lowercase());
-        let mentions = |word| provider.contains(word) || name.contains(word);
-        let is_openai = provider == Dialect::OpenAiChat.name()
-            || (name.starts_with("gpt-") && !name.starts_with("gpt-oss"))
-            || matches!(name.as_bytes(), [b'o', b'0'..=b'9', ..]);
-        Self {
-            output_field: if is_openai { "max_completion_tokens" } else { "max_tokens" },
-            needs_reasoning: mentions("deepseek"),
-            short_ids: ["mistral", "devstral", "codestral"].into_iter().any(mentions),
-        }
-    }
-
-    fn id<'a>(&self, id: &'a str) -> Cow<'a, str> {
-        if !self.short_ids || (id.len() == 9 && id.bytes().all(|b| b.is_ascii_alphanumeric())) {
-            return id.into();
-        }
-        let hash = xxh3_64(id.as_bytes());
-        (0..9).filter_map(|at| char::from_digit((hash / 36_u64.pow(at) % 36) as u32, 36)).collect()
-    }
-
-    fn call<'a>(&self, call: &'a ToolCall) -> Call<'a> {
-        let function = Function { name: &call.name, arguments: Arguments::text(&call.arguments) };
-        Call { id: self.id(&call.id), function }
-    }
-}
-
 pub(crate) fn encode(prompt: &Prompt<'_>) -> String {
+    let control = cache::control(Dialect::OpenAiChat, &prompt.model.id, prompt.options);
+    let marker = control.map(|it| json!({ cache::CONTROL: it })).or(cache::breakpoint(prompt));
     let flavor = Flavor::of(&prompt.model.id);
     let mut encoder = Encoder { prompt, flavor, messages: Vec::new() };
-    encoder.messages.extend(prompt.system.as_deref().map(|content| Message::System { content }));
+    encoder.messages.extend(prompt.system.as_deref().map(system));
     for turn in &prompt.turns {
         match turn {
-            Turn::System(content) => encoder.messages.push(Message::System { content }),
+            Turn::System(text) => encoder.messages.push(system(text)),
             Turn::User(parts) => encoder.user(parts),
             Turn::Step(reply, answers) => encoder.step(reply, answers),
         }
     }
     let Encoder { flavor, mut messages, .. } = encoder;
+    if let Some(marker) = &marker {
+        // The system prompt, the end of the previous request and the end of this one are marked.
+        let (opening, rest) = messages.split_at_mut(usize::from(prompt.system.is_some()));
+        let newest_reply = rest.iter().rposition(|it| matches!(it, Message::Assistant { .. }));
+        let (earlier, latest) = rest.split_at_mut(newest_reply.unwrap_or(0));
+        for stretch in [opening, earlier, latest] {
+            mark_end(stretch, marker);
+        }
+    }
     messages.extend(prompt.transient.map(user_text));
 
     let stream = prompt.options.stream;
-    json::to_string(&Body {
-        model: &prompt.model.id.name,
-        tools: Tool::list(prompt.tools),
-        messages,
-        settings: prompt.options.settings(&json!({
-            flavor.output_field: prompt.max_output,
-            "stream": stream.then_some(true),
-            "stream_options": stream.then(|| json!({ "include_usage": true })),
-        })),
-    })
+    let mut settings = prompt.options.settings(&json!({
+        flavor.output_field: prompt.max_output,
+        "reasoning_effort": flavor.effort_with_tools.filter(|_| !prompt.tools.is_empty()),
+        "stream": stream.then_some(true),
+        "stream_options": stream.then(|| json!({ "include_usage": true })),
+    }));
+    settings.remove(cache::CONTROL);
+    let tools = Tool::list(prompt.tools);
+    json::to_string(&Body { model: &prompt.model.id.name, tools, messages, settings })
+}
+
+/// Marks the last piece that can carry a marker. Plain text becomes a list of one piece for that,
+/// which the model reads the same.
+fn mark_end<'a>(messages: &mut [Message<'a>], marker: &'a Value) {
+    let content = messages.iter_mut().rev().find_map(|message| match message {
+        Message::System { content } | Message::User { content } | Message::Tool { content, .. } => {
+            Some(content)
+        }
+        Message::Assistant { .. } => None,
+    });
+    let Some(content) = content else { return };
+    let pieces = match content {
+        Content::Text(text) => vec![Piece::Text { text: std::mem::take(text) }],
+        Content::Pieces(pieces) => std::mem::take(pieces),
+        Content::Marked(_) => return,
+    };
+    let at = pieces.iter().rposition(|piece| !matches!(piece, Piece::Opaque(_)));
+    *content = Content::Marked(cache::MarkedParts { parts: pieces, at, marker });
 }
 
 struct Encoder<'a> {
@@ -197,17 +203,18 @@ impl<'a> Encoder<'a> {
     }
 
     fn assistant(&mut self, parts: &'a [Part<'a>], calls: &[&'a ToolCall]) {
-        let content = match parts.iter().any(|part| matches!(part, Part::Opaque(_))) {
-            true => Some(pieces(parts)),
-            false => prompt::join(parts.iter().filter_map(Part::as_text)).map(Content::Text),
-        };
+        let content =
+            match parts.iter().any(|it| matches!(it, Part::Opaque(_)) || thinking(it).is_some()) {
+                true => Some(pieces(parts)),
+                false => prompt::join(parts.iter().filter_map(Part::as_text)).map(Content::Text),
+            };
         let (mut reasoning, mut reasoning_details) = (BTreeMap::<_, Cow<'_, str>>::new(), None);
         for thought in parts.iter().filter_map(Part::as_reasoning) {
             let field = match (thought.details.as_deref(), &thought.signature) {
                 (Some(field), _) if REASONING_FIELDS.contains(&field) => Some(field),
                 (Some(REASONING_DETAILS), _) => None,
                 (None, None) => Some(REASONING_FIELDS[0]),
-                // Some other dialect made it.
+                // It is among the content, or some other dialect made it.
                 _ => continue,
             };
             if let Some(field) = field {
@@ -216,10 +223,10 @@ impl<'a> Encoder<'a> {
             }
             reasoning_details = thought.signature.as_deref().and_then(json::raw);
         }
-        if self.flavor.needs_reasoning && reasoning.is_empty() {
-            reasoning.insert(REASONING_FIELDS[0], "".into());
+        if let Some(text) = self.flavor.no_reasoning.filter(|_| reasoning.is_empty()) {
+            reasoning.insert(REASONING_FIELDS[0], text.into());
         }
-        let tool_calls = calls.iter().map(|call| self.flavor.call(call)).collect();
+        let tool_calls = calls.iter().map(|call| self.call(call)).collect();
         self.messages.push(Message::Assistant {
             content,
             reasoning,
@@ -228,13 +235,18 @@ impl<'a> Encoder<'a> {
         });
     }
 
+    fn call(&self, call: &'a ToolCall) -> Call<'a> {
+        let function = Function { name: &call.name, arguments: Arguments::text(&call.arguments) };
+        Call { id: self.flavor.id(&call.id), function }
+    }
+
     fn results(&mut self, answers: &'a [Answer<'a>]) {
         let images_follow = &*self.prompt.options.wording.images_follow;
         self.messages.extend(answers.iter().map(|answer| {
             let text = prompt::join(answer.parts.iter().filter_map(Part::as_text));
             Message::Tool {
                 tool_call_id: self.flavor.id(&answer.result.call_id),
-                content: text.unwrap_or(images_follow.into()),
+                content: Content::Text(text.unwrap_or(images_follow.into())),
             }
         }));
     }
@@ -257,6 +269,10 @@ impl<'a> Encoder<'a> {
     }
 }
 
+fn system(text: &str) -> Message<'_> {
+    Message::System { content: Content::Text(text.into()) }
+}
+
 fn user_text(text: &str) -> Message<'_> {
     Message::User { content: Content::Text(text.into()) }
 }
@@ -266,9 +282,16 @@ fn pieces<'a>(parts: &'a [Part<'a>]) -> Content<'a> {
         Part::Text(text) => Some(Piece::Text { text: Cow::Borrowed(text) }),
         Part::Image(picture) => Some(image(*picture)),
         Part::Opaque(raw) => Some(Piece::Opaque(raw)),
-        Part::Reasoning(_) | Part::Call(_) => None,
+        Part::Reasoning(_) => thinking(part),
+        Part::Call(_) => None,
     });
     Content::Pieces(pieces.collect())
+}
+
+/// The piece for reasoning that came among the content, as Mistral's does.
+fn thinking<'a>(part: &Part<'a>) -> Option<Piece<'a>> {
+    let thought = part.as_reasoning().filter(|it| it.details.as_deref() == Some(THINKING))?;
+    Some(Piece::Thinking { thinking: vec![Piece::Text { text: Cow::Borrowed(&thought.text) }] })
 }
 
 fn image(url: Picture<'_>) -> Piece<'_> {

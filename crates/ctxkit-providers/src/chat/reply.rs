@@ -1,39 +1,66 @@
 use std::collections::HashMap;
 
-use ctxkit_core::{Delta, ModelId, Reply, Stop};
+use ctxkit_core::{Delta, LlmError, ModelId, Overflow, Reasoning, Reply, Stop};
 use serde_json::{Value, json};
 
-use super::{REASONING_DETAILS, REASONING_FIELDS, message};
+use super::{REASONING_DETAILS, REASONING_FIELDS, THINKING, message};
 use crate::{
     host, json,
-    reply::{self, Assembler, Payload},
+    reply::{self, Assembler, Ended, Payload},
+    stop,
 };
 
-pub(crate) fn decode_reply(body: &Value, model: &ModelId) -> Option<Reply> {
+pub(crate) fn decode_reply(body: &Value, model: &ModelId) -> Ended {
     let choice = &body["choices"][0];
-    let message = choice.get("message").filter(|message| message.is_object())?;
+    let mut message = choice.get("message").filter(|message| message.is_object())?.clone();
+    let thinking: String = thinking(&message["content"]).collect();
+    if let Some(parts) = message.get_mut("content").and_then(Value::as_array_mut) {
+        parts.retain(|part| part["type"] != THINKING);
+    }
+    // Snowflake gives every call an empty `custom` beside its `function`.
+    let calls = message.get_mut("tool_calls").and_then(Value::as_array_mut);
+    for call in calls.into_iter().flatten().filter(|call| call["type"] == "function") {
+        json::remove(call, "custom");
+    }
     // A whole body is finished, whether or not it says why.
-    finish(message, choice["finish_reason"].as_str().unwrap_or("stop"), &body["usage"], model)
+    let reason = json::text(&choice["finish_reason"]);
+    Some(finish(&message, thinking, reason, &body["usage"], model))
 }
 
-fn finish(message: &Value, reason: &str, usage: &Value, model: &ModelId) -> Option<Reply> {
-    let stop = match reason {
-        "error" => return None,
-        "length" | "model_length" => Stop::Length,
-        "content_filter" => Stop::Refusal,
-        _ if !json::text(&message["refusal"]).is_empty() => Stop::Refusal,
-        "stop" | "tool_calls" | "" => Stop::End,
-        other => Stop::Other(other.into()),
-    };
+/// The text of the reasoning that Mistral puts among the parts of a `content`.
+fn thinking(content: &Value) -> impl Iterator<Item = &str> {
+    let thoughts = json::items(content).iter().filter(|part| part["type"] == THINKING);
+    thoughts.flat_map(|part| host::parts(&part[THINKING])).filter_map(host::read_text)
+}
+
+fn finish(
+    message: &Value,
+    thinking: String,
+    reason: &str,
+    usage: &Value,
+    model: &ModelId,
+) -> Result<Reply, LlmError> {
+    let mut stop = stop::read(reason)?;
+    if stop != Stop::Length && !json::text(&message["refusal"]).is_empty() {
+        stop = Stop::Refusal;
+    }
     let mut blocks = message::read(message, model).blocks;
+    if !thinking.is_empty() {
+        blocks.insert(0, Reasoning::new(model.clone(), thinking).with_details(THINKING).into());
+    }
+    // This is how z.ai says that the prompt alone does not fit.
+    if reason == stop::FULL_WINDOW && blocks.is_empty() {
+        return Err(LlmError::Overflow(Overflow::default()));
+    }
     reply::drop_cut_call(&mut blocks, &stop);
     let usage = reply::openai_usage(usage, "prompt_tokens", "completion_tokens");
-    Some(reply::reply(blocks, stop, usage))
+    Ok(reply::reply(blocks, stop, usage))
 }
 
 /// Builds the message that a whole reply would have held.
 pub(crate) struct Chunks {
     message: Value,
+    thinking: String,
     details: Vec<Value>,
     calls: Vec<Value>,
     /// Which of `calls` each index of the stream now stands for.
@@ -46,6 +73,7 @@ impl Default for Chunks {
     fn default() -> Self {
         Self {
             message: json!({ "role": "assistant" }),
+            thinking: String::new(),
             details: Vec::new(),
             calls: Vec::new(),
             open: HashMap::new(),
@@ -100,10 +128,12 @@ impl Chunks {
 
 impl Assembler for Chunks {
     fn add(&mut self, event: &Payload<'_>, deltas: &mut Vec<Delta>) -> bool {
-        if event.json["usage"].is_object() {
-            self.usage = event.json["usage"].clone();
-        }
         let choice = &event.json["choices"][0];
+        // Groq and Moonshot have places of their own for the usage.
+        let usages = [&event.json, &event.json["x_groq"], choice].map(|holder| &holder["usage"]);
+        if let Some(usage) = usages.into_iter().find(|usage| usage.is_object()) {
+            self.usage = usage.clone();
+        }
         // Of several choices, the first is the reply.
         if json::count(&choice["index"]) != 0 {
             return false;
@@ -114,6 +144,10 @@ impl Assembler for Chunks {
         {
             json::append(&mut self.message, name, json::text(&delta[name]));
             reply::show(deltas, Delta::Reasoning, json::text(&delta[name]));
+        }
+        for text in thinking(&delta["content"]) {
+            self.thinking.push_str(text);
+            reply::show(deltas, Delta::Reasoning, text);
         }
         for name in ["content", "refusal"] {
             for text in host::parts(&delta[name]).iter().filter_map(host::read_text) {
@@ -130,9 +164,22 @@ impl Assembler for Chunks {
         false
     }
 
-    fn finish(mut self: Box<Self>, model: &ModelId) -> Option<Reply> {
+    /// Some servers give no reason. A gateway may also close a stream that broke behind it, so the
+    /// reply must then hold something, and no half of a call.
+    fn close(&mut self) {
+        let is_whole = |call: &Value| match &call["function"]["arguments"] {
+            Value::String(text) => text.is_empty() || json::raw(text).is_some(),
+            _ => true,
+        };
+        let is_empty = self.calls.is_empty() && json::text(&self.message["content"]).is_empty();
+        if !is_empty && self.calls.iter().all(is_whole) {
+            self.reason.get_or_insert_default();
+        }
+    }
+
+    fn finish(mut self: Box<Self>, model: &ModelId) -> Ended {
         json::set(&mut self.message, REASONING_DETAILS, self.details);
         json::set(&mut self.message, "tool_calls", self.calls);
-        finish(&self.message, &self.reason?, &self.usage, model)
+        Some(finish(&self.message, self.thinking, &self.reason?, &self.usage, model))
     }
 }

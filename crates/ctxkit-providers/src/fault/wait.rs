@@ -2,19 +2,28 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
-
-use super::{Headers, header};
+use super::{Fault, Headers, header};
 use crate::json;
 
-pub(super) fn read(headers: &Headers<'_>, error: &Value) -> Option<Duration> {
+pub(super) fn read(headers: &Headers<'_>, fault: &Fault) -> Option<Duration> {
     let retry_after = header(headers, "retry-after");
-    let delays = json::items(&error["details"]).iter();
+    let delays = json::items(&fault.error["details"]).iter();
     let mut delays = delays.filter_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s'));
     (header(headers, "retry-after-ms").and_then(seconds).map(|wait| wait / 1_000))
         .or_else(|| seconds(retry_after?))
         .or_else(|| between(header(headers, "date")?, retry_after?))
         .or_else(|| delays.find_map(seconds))
+        .or_else(|| stated(&fault.words))
+}
+
+/// The wait in a sentence such as "Please try again in 27.6s." or "Retry after 20 seconds."
+fn stated(words: &str) -> Option<Duration> {
+    let openings = ["try again in ", "retry in ", "retry after ", "try again after "];
+    let (_, rest) = openings.into_iter().find_map(|opening| words.split_once(opening))?;
+    let mut words = rest.split_whitespace().map(|word| word.trim_end_matches(['.', ',', '"', ')']));
+    let (first, second) = (words.next()?, words.next().unwrap_or_default());
+    let parse = |text: &str| humantime::parse_duration(text).ok();
+    parse(first).or_else(|| parse(&format!("{first}{second}")))
 }
 
 fn seconds(number: &str) -> Option<Duration> {

@@ -7,8 +7,10 @@ use serde_json::{Map, Value, json};
 use super::Place;
 use crate::{
     json::{self, Arguments},
+    name::Name,
     prompt::{self, Answer, Part, Picture, Prompt, Turn},
     reply::MADE_UP_ID,
+    schema,
 };
 
 /// Stands for the signature of a call that Gemini did not make.
@@ -40,7 +42,7 @@ struct Tools<'a> {
 struct Declaration<'a> {
     name: &'a str,
     description: &'a str,
-    parameters_json_schema: &'a Value,
+    parameters_json_schema: Value,
 }
 
 #[derive(Serialize)]
@@ -69,6 +71,8 @@ struct Piece<'a> {
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 enum Kind<'a> {
     Text(&'a str),
+    #[serde(rename = "text")]
+    Label(String),
     InlineData {
         mime_type: &'a str,
         data: &'a str,
@@ -102,7 +106,9 @@ enum Response<'a> {
 }
 
 pub(crate) fn encode(prompt: &Prompt<'_>) -> String {
-    let name = prompt.model.id.name.trim_start_matches("models/");
+    let major = Name::new(&prompt.model.id.name).version("gemini").map(|(major, _)| major);
+    // Before version 3, no call needs a signature and no response may hold an image.
+    let is_old = major.is_some_and(|major| major < 3);
     let mut contents: Vec<Content<'_>> = Vec::new();
     for turn in &prompt.turns {
         match turn {
@@ -111,8 +117,12 @@ pub(crate) fn encode(prompt: &Prompt<'_>) -> String {
                 add(&mut contents, "user", parts.iter().filter_map(data).map(Piece::from))
             }
             Turn::Step(parts, answers) => {
-                add(&mut contents, "model", reply(parts, !name.starts_with("gemini-2")));
-                add(&mut contents, "user", answers.iter().map(|it| response(it, prompt).into()));
+                add(&mut contents, "model", reply(parts, !is_old));
+                let responses = answers.iter().map(|it| response(it, prompt, is_old).into());
+                add(&mut contents, "user", responses);
+                if is_old {
+                    add(&mut contents, "user", answers.iter().flat_map(|it| labelled(it, prompt)));
+                }
             }
         }
     }
@@ -121,9 +131,9 @@ pub(crate) fn encode(prompt: &Prompt<'_>) -> String {
     let declarations = prompt.tools.iter().map(|tool| Declaration {
         name: &tool.name,
         description: &tool.description,
-        parameters_json_schema: &tool.parameters,
+        parameters_json_schema: schema::for_gemini(&tool.parameters),
     });
-    let is_capped = name.starts_with("gemini-4") && !prompt.options.stream;
+    let is_capped = major == Some(4) && !prompt.options.stream;
     let max_output = prompt.max_output.map(|n| if is_capped { n.min(MAX_WHOLE_OUTPUT) } else { n });
     json::to_string(&Body {
         tools: (!prompt.tools.is_empty())
@@ -232,14 +242,13 @@ fn data<'a>(part: &'a Part<'a>) -> Option<Kind<'a>> {
     })
 }
 
-fn response<'a>(answer: &'a Answer<'a>, prompt: &Prompt<'a>) -> Kind<'a> {
+fn response<'a>(answer: &'a Answer<'a>, prompt: &Prompt<'a>, images_follow: bool) -> Kind<'a> {
     let wording = &prompt.options.wording;
     let texts = answer.parts.iter().filter_map(|part| match part {
         Part::Image(Picture::Url(_)) => Some(&*wording.bad_image),
         _ => part.as_text(),
     });
     let text = prompt::join(texts).unwrap_or(Cow::Borrowed(&wording.images_follow));
-    let images = answer.parts.iter().filter(|it| matches!(it, Part::Image(Picture::Inline { .. })));
     Kind::FunctionResponse {
         id: given(&answer.result.call_id),
         name: answer.name,
@@ -248,8 +257,21 @@ fn response<'a>(answer: &'a Answer<'a>, prompt: &Prompt<'a>) -> Kind<'a> {
         } else {
             Response::Output(text)
         },
-        parts: images.filter_map(data).collect(),
+        parts: if images_follow { Vec::new() } else { images(answer).collect() },
     }
+}
+
+fn images<'a>(answer: &'a Answer<'a>) -> impl Iterator<Item = Kind<'a>> {
+    let inline = answer.parts.iter().filter(|it| matches!(it, Part::Image(Picture::Inline { .. })));
+    inline.filter_map(data)
+}
+
+/// The images of a result, after a line that says whose they are.
+fn labelled<'a>(answer: &'a Answer<'a>, prompt: &Prompt<'a>) -> impl Iterator<Item = Piece<'a>> {
+    let mut images = images(answer).peekable();
+    let call = given(&answer.result.call_id).unwrap_or(answer.name);
+    let label = images.peek().map(|_| prompt.options.wording.images_of.replace("{id}", call));
+    label.map(Kind::Label).into_iter().chain(images).map(Piece::from)
 }
 
 /// The id, unless the call came without one.

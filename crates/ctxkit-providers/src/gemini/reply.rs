@@ -1,17 +1,18 @@
-use ctxkit_core::{Block, Delta, ModelId, Reasoning, Reply, Stop, ToolCall, Usage};
+use ctxkit_core::{Block, Delta, LlmError, ModelId, Reasoning, Stop, ToolCall, Usage};
 use serde_json::Value;
 
 use super::Place;
 use crate::{
     host, json, prompt,
-    reply::{self, Assembler, Payload},
+    reply::{self, Assembler, Ended, Payload},
+    stop,
 };
 
 #[derive(Default)]
 pub(crate) struct Chunks {
     /// The blocks to be, each with the signatures that belong to it.
     drafts: Vec<(Draft, Vec<(Place, String)>)>,
-    stop: Option<Stop>,
+    stop: Option<Result<Stop, LlmError>>,
     usage: Option<Usage>,
 }
 
@@ -93,15 +94,18 @@ impl Assembler for Chunks {
             self.add_part(part, source, deltas);
         }
         if event.json["promptFeedback"]["blockReason"].is_string() {
-            self.stop = Some(Stop::Refusal);
+            self.stop = Some(Ok(Stop::Refusal));
         }
-        self.stop = candidate["finishReason"].as_str().map(stop).or(self.stop.take());
+        match json::text(&candidate["finishReason"]) {
+            "" | "FINISH_REASON_UNSPECIFIED" => {}
+            reason => self.stop = Some(stop::read(reason)),
+        }
         self.usage = usage(&event.json["usageMetadata"]).or(self.usage);
         // The last usage can follow the reason, and nothing closes this stream.
         false
     }
 
-    fn finish(self: Box<Self>, model: &ModelId) -> Option<Reply> {
+    fn finish(self: Box<Self>, model: &ModelId) -> Ended {
         let mut blocks = Vec::new();
         for (draft, marks) in self.drafts {
             let block: Block = match draft {
@@ -122,16 +126,7 @@ impl Assembler for Chunks {
             }
             blocks.push(block);
         }
-        Some(reply::reply(blocks, self.stop?, self.usage))
-    }
-}
-
-fn stop(reason: &str) -> Stop {
-    match reason {
-        "STOP" => Stop::End,
-        "MAX_TOKENS" | "CONTINUATION" => Stop::Length,
-        "SAFETY" | "RECITATION" | "PROHIBITED_CONTENT" | "BLOCKLIST" | "SPII" => Stop::Refusal,
-        other => Stop::Other(other.into()),
+        Some(self.stop?.map(|stop| reply::reply(blocks, stop, self.usage)))
     }
 }
 

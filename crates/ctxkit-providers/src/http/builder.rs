@@ -1,4 +1,4 @@
-use std::{env, fmt, time::Duration};
+use std::{fmt, time::Duration};
 
 use ctxkit_core::{InvalidSetting, Limits, LlmError, Model, ModelId, Prices, Tokens};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
@@ -6,12 +6,17 @@ use serde_json::Value;
 
 use super::{
     Client,
-    endpoint::{Endpoint, Vendor},
+    endpoint::Endpoint,
+    key::{Key, Source},
+    output_cap::OutputCap,
     probe::probe,
     secrets::Secrets,
     transport::{Bounds, Transport},
 };
-use crate::{Dialect, EncodeOptions, StreamDecoder, WireWording, known::Facts};
+use crate::{
+    Dialect, EncodeOptions, StreamDecoder, WireWording, cache,
+    known::{Facts, Host},
+};
 
 /// The later version rejects sampling fields, and only Anthropic's own servers know it.
 const ANTHROPIC_VERSION: &str = "2023-06-01";
@@ -61,8 +66,7 @@ pub struct ClientBuilder {
     name: String,
     base_url: Option<String>,
     key: Option<String>,
-    /// The variables to read the key from, if none was given.
-    variables: Vec<String>,
+    key_source: Source,
     size: Option<Size>,
     prices: Option<Prices>,
     bounds: Bounds,
@@ -85,7 +89,7 @@ impl ClientBuilder {
             name: name.trim().trim_start_matches(prefix).into(),
             base_url: None,
             key: None,
-            variables: Vec::new(),
+            key_source: Source::Nowhere,
             size: None,
             prices: None,
             bounds: Bounds {
@@ -101,7 +105,9 @@ impl ClientBuilder {
 
     /// Uses this server, not the vendor's. The version, such as `/v1`, may be left out.
     ///
-    /// The key is sent to this server, and is optional there.
+    /// A key is optional there. One from [`key`](Self::key) or
+    /// [`key_from_variable`](Self::key_from_variable) is sent to it, but one from
+    /// [`key_from_env`](Self::key_from_env) only if the server is that key's provider.
     pub fn base_url(mut self, base_url: impl Into<String>) -> Self {
         self.base_url = Some(base_url.into());
         self
@@ -113,17 +119,21 @@ impl ClientBuilder {
         self
     }
 
-    /// Reads the key, if none is given, from the vendor's usual variable: `ANTHROPIC_API_KEY`,
-    /// `OPENAI_API_KEY`, `GEMINI_API_KEY` (or `GOOGLE_API_KEY`) or `OLLAMA_API_KEY`.
+    /// Reads the key, if none is given, from the usual variable of the provider that the server
+    /// belongs to, such as `OPENAI_API_KEY` for OpenAI or `OPENROUTER_API_KEY` for OpenRouter.
+    ///
+    /// As the vendors' SDKs do, this also reads `ANTHROPIC_BASE_URL`, `OPENAI_BASE_URL`,
+    /// `GOOGLE_GEMINI_BASE_URL` or `OLLAMA_HOST`. The server named there gets the vendor's key, and
+    /// is used unless [`base_url`](Self::base_url) names another. No other server gets a key.
     pub fn key_from_env(mut self) -> Self {
-        self.variables =
-            Vendor::of(self.dialect).key_variables.iter().map(|&it| it.into()).collect();
+        self.key_source = Source::Provider;
         self
     }
 
-    /// Reads the key, if none is given, from this environment variable.
+    /// Reads the key, if none is given, from this environment variable. It is sent to whichever
+    /// server the client uses.
     pub fn key_from_variable(mut self, name: impl Into<String>) -> Self {
-        self.variables = vec![name.into()];
+        self.key_source = Source::Variable(name.into());
         self
     }
 
@@ -195,7 +205,8 @@ impl ClientBuilder {
     ///
     /// If a setting cannot work, a key that is needed is missing, or the window is not known.
     pub fn build(self) -> Result<Client, ClientError> {
-        let (transport, facts) = (self.transport()?, Facts::of(&self.name));
+        let transport = self.transport()?;
+        let facts = self.facts(&transport.endpoint);
         self.finish(transport, facts)
     }
 
@@ -206,11 +217,21 @@ impl ClientBuilder {
     ///
     /// As for `build`, and if the server cannot be reached or refuses the key or the model.
     pub async fn connect(self) -> Result<Client, ClientError> {
-        let (transport, mut facts) = (self.transport()?, Facts::of(&self.name));
+        let transport = self.transport()?;
+        let mut facts = self.facts(&transport.endpoint);
         if self.size.is_none() && !(facts.window.is_some() && transport.endpoint.is_default()) {
             facts = probe(&transport, &self.name, facts).await?;
         }
         self.finish(transport, facts)
+    }
+
+    /// What the table knows of the model at `endpoint`.
+    fn facts(&self, endpoint: &Endpoint) -> Facts {
+        // Ollama would allocate the whole window that the table gives for a hosted namesake.
+        if self.dialect == Dialect::Ollama {
+            return Facts::default();
+        }
+        Facts::of(&self.name, endpoint.owner().map_or(Host::Unknown, |it| Host::Known(it.name)))
     }
 
     fn finish(self, transport: Transport, facts: Facts) -> Result<Client, ClientError> {
@@ -221,8 +242,10 @@ impl ClientBuilder {
             (None, Some(window)) => facts.limits(window)?,
             (None, None) => return Err(ClientError::UnknownModel(id)),
         };
-        let model = Model::new(id, limits).with_prices(self.prices.unwrap_or(facts.prices));
-        Ok(Client { model, transport, options: self.options? })
+        let options = self.options?;
+        let prices = cache::prices(facts.prices, self.dialect, &id, &options);
+        let model = Model::new(id, limits).with_prices(self.prices.unwrap_or(prices));
+        Ok(Client { model, transport, options, output_cap: OutputCap::new() })
     }
 
     fn transport(&self) -> Result<Transport, ClientError> {
@@ -230,13 +253,11 @@ impl ClientBuilder {
         if name.is_empty() || name.contains(char::is_control) {
             return Err(InvalidSetting::new("model", "must be a name on one line").into());
         }
-        let endpoint = Endpoint::new(dialect, self.base_url.as_deref())?;
+        let endpoint = self.key_source.endpoint(dialect, self.base_url.as_deref())?;
         let mut secrets = endpoint.secrets();
-        let headers = self.header_map(&mut secrets)?;
-        let key_advice = match (self.variables.first(), &self.key) {
-            (Some(variable), None) => format!("set {variable} to a valid key"),
-            _ => "give the client a valid key".into(),
-        };
+        let key = self.key_source.key(self.key.as_deref(), &endpoint);
+        let headers = self.header_map(key, &mut secrets)?;
+        let key_advice = self.key_source.advice(self.key.as_deref(), &endpoint);
         let needs_key = endpoint.is_default() && dialect != Dialect::Ollama;
         if needs_key && !headers.values().any(HeaderValue::is_sensitive) {
             return Err(ClientError::MissingKey { dialect, advice: key_advice });
@@ -252,16 +273,16 @@ impl ClientBuilder {
     }
 
     /// The headers of every request. Those that are secret are added to `secrets`.
-    fn header_map(&self, secrets: &mut Secrets) -> Result<HeaderMap, InvalidSetting> {
+    fn header_map(
+        &self,
+        key: Option<Key>,
+        secrets: &mut Secrets,
+    ) -> Result<HeaderMap, InvalidSetting> {
         let mut headers = HeaderMap::new();
         if self.dialect == Dialect::Anthropic {
             headers.insert("anthropic-version", HeaderValue::from_static(ANTHROPIC_VERSION));
         }
-        let found = self.variables.iter().filter_map(|name| env::var(name).ok());
-        if let Some(key) =
-            self.key.clone().into_iter().chain(found).find(|it| !it.trim().is_empty())
-        {
-            let (name, key) = (Vendor::of(self.dialect).key_header, key.trim());
+        if let Some(Key { header: name, text: key }) = key {
             let scheme = if name == "authorization" { "Bearer " } else { "" };
             let value = header_value(name, &format!("{scheme}{key}"), secrets);
             let value = value.filter(|_| key.bytes().all(|byte| byte.is_ascii_graphic()));

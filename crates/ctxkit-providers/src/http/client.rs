@@ -1,16 +1,23 @@
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use ctxkit_core::{BoxFuture, BoxStream, Delta, Llm, LlmError, Model, Reply, Request, Stop};
-use futures::{Stream, StreamExt as _, TryFutureExt as _, stream};
+use futures::{FutureExt as _, Stream, StreamExt as _, stream};
 use reqwest::Response;
 
-use super::{ClientBuilder, transport::Transport};
+use super::{ClientBuilder, output_cap::OutputCap, stall, transport::Transport};
 use crate::{Dialect, EncodeOptions, reply::drop_cut_call, responses::MIN_OUTPUT};
+
+/// How long a stream is silent before its reader is told, unless the idle timeout is short.
+const STALL: Duration = Duration::from_secs(30);
+
+/// What one piece of a response gives. It is empty if the piece completes nothing to show.
+type Batch = Vec<Result<Delta, LlmError>>;
 
 /// A model behind HTTP, in any [`Dialect`].
 ///
-/// It makes one attempt for each request: wrap it in [`Retry`](super::Retry) for more. Clones share
-/// their connections.
+/// It does not retry a request that failed: wrap it in [`Retry`](crate::Retry) for that. Only if the
+/// server refuses the output limit does it ask again, with a lower one that it then keeps. A stream
+/// gives [`Delta::Stalled`] for every 30 seconds of silence. Clones share their connections.
 ///
 /// ```no_run
 /// use ctxkit_core::{Llm, Message, Request};
@@ -26,6 +33,7 @@ pub struct Client {
     pub(super) model: Model,
     pub(super) transport: Transport,
     pub(super) options: EncodeOptions,
+    pub(super) output_cap: OutputCap,
 }
 
 impl Client {
@@ -41,30 +49,32 @@ impl Client {
 
     async fn send(&self, request: &Request, stream: bool) -> Result<Response, LlmError> {
         let options = self.options.clone().with_stream(stream);
-        let body = self.dialect().encode_with(request, &self.model, &options);
-        tracing::debug!(model = %self.model.id, bytes = body.len(), stream, "request");
         let url = self.transport.endpoint.reply_url(&self.model.id.name, stream);
-        self.transport.send(url, Some(body)).await.map_err(|failure| failure.error)
+        loop {
+            let request = self.output_cap.apply(request);
+            let body = self.dialect().encode_with(&request, &self.model, &options);
+            tracing::debug!(model = %self.model.id, bytes = body.len(), stream, "request");
+            match self.transport.send(url.clone(), Some(body)).await {
+                Err(failure) if self.output_cap.lower(&request, &failure.error) => {}
+                sent => return sent.map_err(|failure| failure.error),
+            }
+        }
     }
 
     /// The last steps for a reply or an error, streamed or not.
     fn settle(&self, request: &Request, end: Result<Reply, LlmError>) -> Result<Reply, LlmError> {
         let mut reply = end.map_err(|error| self.transport.secrets.hide_in(error))?;
         if self.dialect() == Dialect::OpenAiResponses && !self.transport.endpoint.is_default() {
-            notice_cut(&mut reply, request, &self.model);
+            notice_cut(&mut reply, &self.output_cap.apply(request), &self.model);
         }
         Ok(reply)
     }
 
-    fn deltas(
-        &self,
-        request: &Request,
-        response: Response,
-    ) -> impl Stream<Item = Result<Delta, LlmError>> {
+    fn batches(&self, request: &Request, response: Response) -> impl Stream<Item = Batch> {
         let transport = &self.transport;
         let decoder = self.dialect().stream_decoder(&self.model.id);
         let open = (response, decoder.with_max_bytes(transport.bounds.max_bytes));
-        let batches = stream::unfold(Some(open), move |open| async move {
+        stream::unfold(Some(open), move |open| async move {
             let (mut response, mut decoder) = open?;
             let chunk = if decoder.is_done() { Ok(None) } else { response.chunk().await };
             let last = match chunk {
@@ -73,11 +83,13 @@ impl Client {
                     return Some((deltas, Some((response, decoder))));
                 }
                 Ok(None) => self.settle(request, decoder.finish()),
-                Err(error) => Err(transport.broken(error)),
+                // The connection may break after the reply has come whole.
+                Err(error) => {
+                    self.settle(request, decoder.finish()).map_err(|_| transport.broken(error))
+                }
             };
             Some((vec![last.map(Delta::Done)], None))
-        });
-        batches.flat_map(stream::iter)
+        })
     }
 }
 
@@ -107,12 +119,14 @@ impl Llm for Client {
     }
 
     fn stream<'a>(&'a self, request: &'a Request) -> BoxStream<'a, Result<Delta, LlmError>> {
-        let response = self.send(request, true);
-        response
-            .map_ok(|response| self.deltas(request, response))
-            .try_flatten_stream()
-            .fuse()
-            .boxed()
+        let batches = self.send(request, true).map(move |sent| match sent {
+            Ok(response) => self.batches(request, response).boxed(),
+            Err(error) => stream::iter([vec![Err(error)]]).boxed(),
+        });
+        let interval = STALL.min(self.transport.bounds.idle / 2);
+        let notice = |silence| vec![Ok(Delta::Stalled(silence))];
+        let batches = stall::watch(batches.flatten_stream().boxed(), interval, notice);
+        batches.flat_map(stream::iter).fuse().boxed()
     }
 }
 

@@ -6,13 +6,18 @@ use ctxkit_core::InvalidSetting;
 use reqwest::Url;
 
 use super::secrets::Secrets;
-use crate::Dialect;
+use crate::{
+    Dialect,
+    provider::{self, Provider},
+};
 
 pub(super) struct Vendor {
     base_url: &'static str,
     /// The path from the base URL to where replies are asked for.
     route: &'static str,
-    pub(super) key_variables: &'static [&'static str],
+    pub(super) provider: &'static Provider,
+    /// The variable from which the vendor's own SDK takes another base URL.
+    pub(super) url_variable: &'static str,
     pub(super) key_header: &'static str,
 }
 
@@ -21,14 +26,16 @@ impl Vendor {
         let openai = |route| Self {
             base_url: "https://api.openai.com/v1",
             route,
-            key_variables: &["OPENAI_API_KEY"],
+            provider: &provider::OPENAI,
+            url_variable: "OPENAI_BASE_URL",
             key_header: "authorization",
         };
         match dialect {
             Dialect::Anthropic => Self {
                 base_url: "https://api.anthropic.com/v1",
                 route: "messages",
-                key_variables: &["ANTHROPIC_API_KEY"],
+                provider: &provider::ANTHROPIC,
+                url_variable: "ANTHROPIC_BASE_URL",
                 key_header: "x-api-key",
             },
             Dialect::OpenAiResponses => openai("responses"),
@@ -36,13 +43,15 @@ impl Vendor {
             Dialect::Gemini => Self {
                 base_url: "https://generativelanguage.googleapis.com/v1beta",
                 route: "models",
-                key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+                provider: &provider::GEMINI,
+                url_variable: "GOOGLE_GEMINI_BASE_URL",
                 key_header: "x-goog-api-key",
             },
             Dialect::Ollama => Self {
                 base_url: "http://localhost:11434/api",
                 route: "chat",
-                key_variables: &["OLLAMA_API_KEY"],
+                provider: &provider::OLLAMA,
+                url_variable: "OLLAMA_HOST",
                 key_header: "authorization",
             },
         }
@@ -88,6 +97,11 @@ impl Endpoint {
     /// Whether this is where the dialect's vendor serves it.
     pub(super) fn is_default(&self) -> bool {
         self.address() == Vendor::of(self.dialect).base_url
+    }
+
+    /// The hosted provider that this server belongs to. Without TLS anyone could pose as it.
+    pub(super) fn owner(&self) -> Option<&'static Provider> {
+        Provider::at(self.base.host_str().filter(|_| self.base.scheme() == "https")?)
     }
 
     pub(super) fn is_loopback(&self) -> bool {
@@ -199,6 +213,22 @@ mod tests {
         assert_eq!(chat, "https://h/v1beta/openai/chat/completions?api-version=2");
         let anthropic = url(Dialect::Anthropic, Some("https://h/anthropic"));
         assert_eq!(anthropic, "https://h/anthropic/v1/messages");
+    }
+
+    #[test]
+    fn a_provider_owns_its_hosts_over_tls_and_no_look_alike() {
+        let owner = |url| Endpoint::new(Dialect::OpenAiChat, Some(url)).unwrap().owner();
+        assert_eq!(owner("https://EU.api.openai.com/v1").unwrap().name, "openai");
+        assert_eq!(owner("https://openrouter.ai/api/v1").unwrap().name, "openrouter");
+        for url in [
+            "http://api.openai.com",
+            "https://api.openai.com.example",
+            "https://notopenrouter.ai",
+            "https://api.openai.com@host.example",
+            "https://host.example/api.openai.com",
+        ] {
+            assert!(owner(url).is_none(), "{url}");
+        }
     }
 
     #[test]

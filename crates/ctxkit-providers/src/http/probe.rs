@@ -1,14 +1,21 @@
 //! Asks a server for the limits of its model.
 
-use ctxkit_core::LlmError;
+use ctxkit_core::{LlmError, Prices};
 use reqwest::{StatusCode, Url};
 use serde_json::{Value, json};
 
 use super::transport::{Failure, Transport};
-use crate::{Dialect, json, known::Facts};
+use crate::{Dialect, json, known::Facts, name::Name};
 
 /// Ollama allocates the window that it is asked for, and a model's full length can exhaust memory.
 const OLLAMA_WINDOW: u64 = 32_768;
+
+/// The window taken for a hosted model that is newer than the table, if its server does not say.
+/// If it is smaller after all, the first overflow corrects it.
+const ASSUMED_WINDOW: u64 = 128_000;
+
+/// The least input that any GPT since version 5 takes.
+const ASSUMED_GPT_WINDOW: u64 = 272_000;
 
 /// `facts` with what the server says over them. A server that has no way to say changes nothing.
 pub(super) async fn probe(
@@ -43,8 +50,31 @@ pub(super) async fn probe(
         }
         answer => optional(answer)?,
     };
-    let listed = json::items(&answer["data"]).iter().find(|model| model["id"] == name);
-    Ok(described(listed.unwrap_or(&answer), facts))
+    let Some(entry) = entry(&answer, name) else { return Ok(facts) };
+    let mut facts = described(entry, facts);
+    if facts.window.is_none() {
+        // A local server may cut a long prompt without a word, so its window is never guessed.
+        let hosted = endpoint.owner().map(|_| ASSUMED_WINDOW);
+        let is_new_gpt = Name::new(name).version("gpt").is_some_and(|(major, _)| major >= 5);
+        facts.window = is_new_gpt.then_some(ASSUMED_GPT_WINDOW).or(hosted);
+        tracing::warn!(name, assumed = facts.window, "the server does not give the model's window");
+    }
+    Ok(facts)
+}
+
+/// The model's entry in a list of models, or the answer itself if it describes one model.
+fn entry<'a>(answer: &'a Value, name: &str) -> Option<&'a Value> {
+    let Some(list) = answer.as_array().or(answer["data"].as_array()) else {
+        return answer.is_object().then_some(answer);
+    };
+    let exact = list.iter().find(|model| model["id"] == name);
+    let [spelling, ..] = Name::new(name).spellings();
+    exact.or_else(|| {
+        list.iter().find(|model| {
+            let mut ids = json::items(&model["aliases"]).iter().chain([&model["id"]]);
+            ids.any(|id| Name::new(json::text(id)).spellings().contains(&spelling))
+        })
+    })
 }
 
 async fn fetch(transport: &Transport, url: Url, body: Option<String>) -> Result<Value, Failure> {
@@ -60,19 +90,35 @@ fn optional(answer: Result<Value, Failure>) -> Result<Value, LlmError> {
     })
 }
 
-/// Reads a model's entry, in the words of Anthropic, Gemini, vLLM or a gateway.
+/// Reads a model's entry, in the words of Anthropic, Gemini, Mistral, Groq, vLLM or a gateway.
 fn described(model: &Value, mut facts: Facts) -> Facts {
-    let first =
-        |names: &[&str]| names.iter().find_map(|name| model[name].as_u64().filter(|n| *n > 0));
+    let first = |paths: &[&str]| {
+        paths.iter().find_map(|path| model.pointer(path)?.as_u64().filter(|n| *n > 0))
+    };
     let windows = [
-        "max_input_tokens",
-        "inputTokenLimit",
-        "max_model_len",
-        "context_length",
-        "context_window",
+        "/max_input_tokens",
+        "/inputTokenLimit",
+        "/max_model_len",
+        "/context_length",
+        "/context_window",
+        "/max_context_length",
+    ];
+    let outputs = [
+        "/top_provider/max_completion_tokens",
+        "/max_completion_tokens",
+        "/max_output_tokens",
+        "/outputTokenLimit",
+        "/max_tokens",
     ];
     facts.window = first(&windows).or(facts.window);
-    facts.max_output = first(&["max_tokens", "outputTokenLimit"]).or(facts.max_output);
+    facts.max_output = first(&outputs).or(facts.max_output);
+    let inputs = model["architecture"]["input_modalities"].as_array();
+    let sees = inputs.map(|inputs| inputs.contains(&"image".into()));
+    match sees.or(model["capabilities"]["vision"].as_bool()) {
+        Some(false) => facts.max_images = Some(0),
+        Some(true) => facts.max_images = facts.max_images.filter(|most| *most > 0),
+        None => {}
+    }
     facts
 }
 
@@ -89,6 +135,10 @@ fn ollama(shown: &Value, facts: Facts) -> Facts {
     local(window, abilities.is_some_and(|all| !all.contains(&"vision".into())), facts)
 }
 
+/// A model on the user's own machine, which shares no limit or price with a hosted namesake.
 fn local(window: u64, is_blind: bool, facts: Facts) -> Facts {
-    Facts { window: Some(window), max_images: is_blind.then_some(0), ..facts.free_writes() }
+    let mut prices = Prices::default();
+    prices.cache_write = 1.0;
+    let max_images = is_blind.then_some(0);
+    Facts { window: Some(window), max_input: None, max_output: None, max_images, prices, ..facts }
 }

@@ -31,6 +31,7 @@ impl Secrets {
         if let LlmError::RateLimited { message, .. }
         | LlmError::Unavailable { message, .. }
         | LlmError::StaleReasoning(message)
+        | LlmError::RefusedMedia(message)
         | LlmError::Rejected(message) = &mut error
         {
             *message = self.hide(message);

@@ -156,6 +156,8 @@ impl Transport {
             || (words.contains("model") && is_absent.contains(&true))
         {
             format!("{said}; {}", self.model_advice)
+        } else if words.contains("tools with reasoning_effort") {
+            format!("{said}; use the dialect `openai` for this model")
         } else {
             said
         }

@@ -1,9 +1,10 @@
-use ctxkit_core::{Block, Delta, ModelId, Reasoning, Reply, Stop, ToolCall, Usage};
+use ctxkit_core::{Block, Delta, ModelId, Reasoning, ToolCall, Usage};
 use serde_json::Value;
 
 use crate::{
     json,
-    reply::{self, Assembler, Payload},
+    reply::{self, Assembler, Ended, Payload},
+    stop,
 };
 
 #[derive(Default)]
@@ -35,13 +36,9 @@ impl Assembler for Lines {
         self.last.is_some()
     }
 
-    fn finish(self: Box<Self>, model: &ModelId) -> Option<Reply> {
+    fn finish(self: Box<Self>, model: &ModelId) -> Ended {
         let last = self.last?;
-        let stop = match last["done_reason"].as_str() {
-            Some("stop") | None => Stop::End,
-            Some("length") => Stop::Length,
-            Some(other) => Stop::Other(other.into()),
-        };
+        let stop = stop::read(json::text(&last["done_reason"]));
         let usage = last["prompt_eval_count"].as_u64().map(|prompt| {
             Usage::new(prompt, json::count(&last["eval_count"]))
                 .with_cache(json::count(&last["prompt_eval_cached_count"]), 0)
@@ -52,6 +49,6 @@ impl Assembler for Lines {
         }
         blocks.push(self.content.into());
         blocks.extend(self.calls.into_iter().map(Block::from));
-        Some(reply::reply(blocks, stop, usage))
+        Some(stop.map(|stop| reply::reply(blocks, stop, usage)))
     }
 }

@@ -6,8 +6,10 @@ use serde_json::{Map, Value, json, value::RawValue};
 
 use super::{Details, MIN_OUTPUT, Phase};
 use crate::{
+    cache,
     json::{self, Arguments},
     prompt::{Answer, Part, Picture, Prompt, Turn},
+    schema,
 };
 
 #[derive(Serialize)]
@@ -27,7 +29,7 @@ struct Body<'a> {
 struct Tool<'a> {
     name: &'a str,
     description: &'a str,
-    parameters: &'a Value,
+    parameters: Value,
     /// If this is left out the server tries strict mode, which makes optional arguments required.
     strict: bool,
 }
@@ -43,7 +45,7 @@ enum Item<'a> {
         status: Option<&'static str>,
         #[serde(skip_serializing_if = "Option::is_none")]
         phase: Option<String>,
-        content: Vec<Piece<'a>>,
+        content: Content<'a>,
     },
     FunctionCall {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,7 +56,7 @@ enum Item<'a> {
     },
     FunctionCallOutput {
         call_id: &'a str,
-        output: Output<'a>,
+        output: Content<'a>,
     },
     #[serde(untagged)]
     Reasoning {
@@ -69,9 +71,10 @@ enum Item<'a> {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Output<'a> {
+enum Content<'a> {
     Text(&'a str),
     Pieces(Vec<Piece<'a>>),
+    Marked(cache::MarkedParts<'a, Piece<'a>>),
 }
 
 #[derive(Serialize)]
@@ -93,23 +96,32 @@ enum Piece<'a> {
 }
 
 pub(crate) fn encode(prompt: &Prompt<'_>) -> String {
+    let breakpoint = cache::breakpoint(prompt);
     let mut input = Vec::new();
+    let mut previous_end = 0;
     for turn in &prompt.turns {
         match turn {
             Turn::System(text) => input.push(said("developer", vec![Piece::InputText { text }])),
             Turn::User(parts) => input.push(said("user", pieces(parts))),
             Turn::Step(parts, answers) => {
+                previous_end = input.len();
                 reply(parts, &mut input);
                 input.extend(answers.iter().map(output));
             }
         }
+    }
+    if let Some(marker) = &breakpoint {
+        // A read tries only marked places, so the end of the previous request is marked again.
+        let (earlier, latest) = input.split_at_mut(previous_end);
+        mark_end(earlier, marker);
+        mark_end(latest, marker);
     }
     input.extend(prompt.transient.map(|text| said("user", vec![Piece::InputText { text }])));
 
     let tools = prompt.tools.iter().map(|tool| Tool {
         name: &tool.name,
         description: &tool.description,
-        parameters: &tool.parameters,
+        parameters: schema::for_openai(&tool.parameters),
         strict: false,
     });
     json::to_string(&Body {
@@ -127,7 +139,24 @@ pub(crate) fn encode(prompt: &Prompt<'_>) -> String {
 }
 
 fn said<'a>(role: &'static str, content: Vec<Piece<'a>>) -> Item<'a> {
-    Item::Message { id: None, role, status: None, phase: None, content }
+    Item::Message { id: None, role, status: None, phase: None, content: Content::Pieces(content) }
+}
+
+/// Marks the last piece of input that can carry a marker.
+fn mark_end<'a>(items: &mut [Item<'a>], marker: &'a Value) {
+    let content = items.iter_mut().rev().find_map(|item| match item {
+        Item::Message { role: "user" | "developer", content, .. }
+        | Item::FunctionCallOutput { output: content, .. } => Some(content),
+        _ => None,
+    });
+    let Some(content) = content else { return };
+    let pieces = match content {
+        Content::Text(text) => vec![Piece::InputText { text }],
+        Content::Pieces(pieces) => std::mem::take(pieces),
+        Content::Marked(_) => return,
+    };
+    let at = pieces.iter().rposition(|piece| !matches!(piece, Piece::Opaque(_)));
+    *content = Content::Marked(cache::MarkedParts { parts: pieces, at, marker });
 }
 
 fn pieces<'a>(parts: &'a [Part<'a>]) -> Vec<Piece<'a>> {
@@ -143,8 +172,8 @@ fn pieces<'a>(parts: &'a [Part<'a>]) -> Vec<Piece<'a>> {
 
 fn output<'a>(answer: &'a Answer<'a>) -> Item<'a> {
     let output = match &*answer.parts {
-        [Part::Text(text)] => Output::Text(text),
-        parts => Output::Pieces(pieces(parts)),
+        [Part::Text(text)] => Content::Text(text),
+        parts => Content::Pieces(pieces(parts)),
     };
     Item::FunctionCallOutput { call_id: &answer.result.call_id, output }
 }
@@ -162,13 +191,17 @@ fn reply<'a>(parts: &'a [Part<'a>], input: &mut Vec<Item<'a>>) {
                     input.push(Item::Reasoning { item, encrypted_content });
                 }
             }
-            Part::Text(text) => input.push(Item::Message {
-                id: message_ids.next().flatten(),
-                role: "assistant",
-                status: Some("completed"),
-                phase: phase.take(),
-                content: vec![Piece::OutputText { text, annotations: [] }],
-            }),
+            Part::Text(text) => {
+                // OpenAI's types allow `output_text` only in a message that has its id.
+                let id = message_ids.next().flatten();
+                let content = match id {
+                    Some(_) => Content::Pieces(vec![Piece::OutputText { text, annotations: [] }]),
+                    None => Content::Text(text),
+                };
+                let status = id.is_some().then_some("completed");
+                let phase = phase.take();
+                input.push(Item::Message { id, role: "assistant", status, phase, content });
+            }
             Part::Call(call) => input.push(Item::FunctionCall {
                 id: call_ids.next().flatten(),
                 call_id: &call.id,

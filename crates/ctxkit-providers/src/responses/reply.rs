@@ -1,28 +1,40 @@
-use ctxkit_core::{Block, Delta, ModelId, Opaque, Reasoning, Reply, Stop, ToolCall};
+use ctxkit_core::{Block, Delta, LlmError, ModelId, Opaque, Reasoning, Reply, Stop, ToolCall};
 use serde_json::Value;
 
 use super::{Details, Phase};
 use crate::{
     host, json, prompt,
-    reply::{self, Assembler, Payload},
+    reply::{self, Assembler, Ended, Payload},
+    stop,
 };
 
-pub(crate) fn decode_reply(response: &Value, model: &ModelId) -> Option<Reply> {
+pub(crate) fn decode_reply(response: &Value, model: &ModelId) -> Ended {
     finish(response, response["output"].as_array()?, model)
 }
 
-fn finish(response: &Value, items: &[Value], model: &ModelId) -> Option<Reply> {
+fn finish(response: &Value, items: &[Value], model: &ModelId) -> Ended {
     let mut parts = items.iter().flat_map(|item| json::items(&item["content"]));
-    let stop = match (response["status"].as_str()?, &response["incomplete_details"]["reason"]) {
-        ("completed", _) if parts.any(|part| part["type"] == "refusal") => Stop::Refusal,
-        ("completed", _) => Stop::End,
-        ("incomplete", reason) => match reason.as_str() {
-            Some("max_output_tokens") | None => Stop::Length,
-            Some("content_filter") => Stop::Refusal,
-            Some(other) => Stop::Other(other.into()),
+    let stop = match response["status"].as_str()? {
+        "completed" | "complete" if parts.any(|part| part["type"] == "refusal") => {
+            Ok(Stop::Refusal)
+        }
+        "completed" | "complete" => Ok(Stop::End),
+        "incomplete" => match response["incomplete_details"]["reason"].as_str() {
+            None => Ok(Stop::Length),
+            Some(reason) => match stop::read(reason) {
+                Ok(stop @ (Stop::Length | Stop::Refusal)) => Ok(stop),
+                // Whatever the reason is, the status says that the reply is not finished.
+                _ => Err(stop::aborted(reason)),
+            },
         },
-        _ => return None,
+        // Asking again would only start another job on the server.
+        "queued" => Err(LlmError::Rejected("background responses are not supported".into())),
+        status => Err(stop::aborted(status)),
     };
+    Some(stop.map(|stop| read(items, stop, &response["usage"], model)))
+}
+
+fn read(items: &[Value], stop: Stop, usage: &Value, model: &ModelId) -> Reply {
     let mut blocks = Vec::new();
     for (index, item) in items.iter().enumerate() {
         let field = |name| json::text(&item[name]);
@@ -39,8 +51,7 @@ fn finish(response: &Value, items: &[Value], model: &ModelId) -> Option<Reply> {
     if items.last().is_some_and(|last| last["status"] != "completed") {
         reply::drop_cut_call(&mut blocks, &stop);
     }
-    let usage = reply::openai_usage(&response["usage"], "input_tokens", "output_tokens");
-    Some(reply::reply(blocks, stop, usage))
+    reply::reply(blocks, stop, reply::openai_usage(usage, "input_tokens", "output_tokens"))
 }
 
 fn text(message: &Value) -> String {
@@ -106,7 +117,7 @@ impl Assembler for Events {
         false
     }
 
-    fn finish(mut self: Box<Self>, model: &ModelId) -> Option<Reply> {
+    fn finish(mut self: Box<Self>, model: &ModelId) -> Ended {
         self.done.sort_by_key(|(index, _)| *index);
         let done: Vec<_> = self.done.into_iter().map(|(_, item)| item).collect();
         // An item that was cut off may appear only in the closing event.

@@ -204,19 +204,6 @@ fn fields_cannot_replace_the_request() {
     }
 }
 
-// WIRE M3, M4, M8, A13, A22
-#[test]
-fn the_table_knows_limits_binding_and_cache_prices() {
-    let known = |name| Dialect::Anthropic.known_model(name);
-    let haiku = known("claude-haiku-4-5-20251001").unwrap();
-    assert_eq!((haiku.limits.window().get(), haiku.limits.binds_reasoning()), (200_000, false));
-    let fable = known("claude-fable-5-1").unwrap();
-    assert_eq!((fable.prices.cache_read, fable.limits.binds_reasoning()), (0.025, true));
-    assert_eq!(known("gpt-6.2-sol").unwrap().limits.hard_limit().get(), 922_000);
-    assert_eq!(known("gemini-3.8-flash").unwrap().limits.hard_limit().get(), 1_048_576);
-    assert_eq!(known("claude-opus-5-9"), None);
-}
-
 /// The text of the list of messages, without its brackets and cache markers.
 fn history_text(dialect: Dialect, request: &Request, model: &Model) -> String {
     let body = dialect.encode(request, model);

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use axum::{Json, Router, routing};
 use ctxkit_core::{
-    Block, Content, Limits, Llm, LlmError, Message, Reply, Request, Role, Stop, ToolOutput, Usage,
+    Block, Content, Delta, Limits, Llm, LlmError, Message, Reply, Request, Role, Stop, ToolOutput,
+    Usage,
 };
 use ctxkit_providers::{Client, ClientError, Dialect};
 use ctxkit_testkit::{Fault, Scripted, Server, Strict};
 use ctxkit_thread::{Preamble, Thread};
+use futures::StreamExt as _;
 use serde_json::json;
 
 use crate::{fixtures::*, mock::*};
@@ -179,6 +181,43 @@ async fn a_silent_server_times_out() {
             assert!(error.to_string().contains("timed out"), "{error}");
         }
     }
+}
+
+#[tokio::test]
+async fn a_silent_stream_says_that_it_has_stalled() {
+    let (server, request) = (server(), question());
+    let llm = builder(Dialect::OpenAiChat, server.url()).idle_timeout(Duration::from_millis(200));
+    let llm = llm.build().unwrap();
+    for fault in [Fault::Stall, Fault::StallMidway] {
+        server.inject(fault);
+        let items: Vec<_> = llm.stream(&request).collect().await;
+        assert!(items.contains(&Ok(Delta::Stalled(Duration::from_millis(100)))), "{items:?}");
+    }
+}
+
+#[tokio::test]
+async fn an_output_limit_that_is_refused_is_lowered_for_good() {
+    let asked = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
+    let log = asked.clone();
+    let answer = async move |Json(body): Json<serde_json::Value>| {
+        let limit = body["max_tokens"].as_u64().unwrap();
+        log.lock().unwrap().push(limit);
+        match limit {
+            ..=8_192 => {
+                (axum::http::StatusCode::OK, r#"{"choices":[{"message":{"content":"Hi"}}]}"#)
+            }
+            _ => (
+                axum::http::StatusCode::BAD_REQUEST,
+                r#"{"error":"the range of max_tokens is [1, 8192]"}"#,
+            ),
+        }
+    };
+    let url = serve(Router::new().fallback(answer)).await;
+    let llm = builder(Dialect::OpenAiChat, &url).build().unwrap();
+    for max_output in [30_000, 30_000, 100] {
+        llm.complete(&question().with_max_output(max_output)).await.unwrap();
+    }
+    assert_eq!(*asked.lock().unwrap(), [30_000, 16_384, 8_192, 8_192, 100]);
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ctxkit_core::{LlmError, Overflow, Tokens};
+use ctxkit_core::{LlmError, Overflow, OverflowKind, Tokens};
 use ctxkit_providers::Dialect;
 use serde_json::{Value, json};
 
@@ -30,6 +30,19 @@ fn an_overflow_has_its_numbers_in_whichever_order_they_came() {
         "The input token count (9000) exceeds the maximum number of tokens allowed (8192).",
         "input length (9000 tokens) exceeds the model's maximum context length (8192 tokens)",
         "request (9000 tokens) exceeds the available context size (8192 tokens), try increasing it",
+        "This model's maximum prompt length is 8192 but the request contains 9000 tokens.",
+        "The input (9000 tokens) is longer than the model's context length (8192 tokens).",
+        "prompt token count of 9000 exceeds the limit of 8192",
+        "The decoder prompt (length 9000) is longer than the maximum model length of 8192",
+        "Prompt contains 9000 tokens and 0 draft tokens, too large for model with 8192 maximum context length",
+        "Please reduce the length of the messages or completion. Current length is 9000 while limit is 8192",
+        "input length and `max_tokens` exceed context limit: 9000 + 500 > 8192, decrease input length",
+        "This endpoint's maximum context length is 8192 tokens. However, you requested about 9500 tokens (8000 of text input, 1000 of tool input, 500 in the output).",
+        "maximum context length is 8192 tokens. However, you requested 9500 tokens (8700 in the messages, 300 in the functions, and 500 in the completion).",
+        "Requested token count exceeds the model's maximum context length of 8192 tokens. You requested a total of 9500 tokens: 9000 tokens from the input messages and 500 tokens for the completion.",
+        "'max_tokens' is too large: 500. This model's maximum context length is 8192 tokens and your request has 9000 input tokens (500 > 8192 - 9000).",
+        "`inputs` tokens + `max_new_tokens` must be <= 8192. Given: 9000 `inputs` tokens and 500 `max_new_tokens`",
+        "too many tokens: total number of tokens in the prompt cannot exceed 8192 - received 9000.",
     ] {
         assert_eq!(said(400, message), overflow(Some(9_000), Some(8_192)), "{message}");
     }
@@ -54,10 +67,20 @@ fn an_overflow_has_no_number_that_is_not_the_prompts() {
             "maximum context length is 8192 tokens. However, you requested 9500 tokens.",
             Some(8_192),
         ),
+        (400, "Your request exceeded model token limit: 8192 (requested: 9500)", Some(8_192)),
         (
-            429,
-            "Request too large for m on tokens per min (TPM): Limit 8192, Requested 9500.",
+            400,
+            "This model's maximum context length is 8192 tokens. However, you requested 500 output tokens and your prompt contains 90000 characters",
             Some(8_192),
+        ),
+        (400, "Range of input length should be [1, 8192]", Some(8_192)),
+        (400, "Input is too long for requested model.", None),
+        (400, "invalid params, context window exceeds limit (2013)", None),
+        (400, "Prompt too long", None),
+        (
+            400,
+            "The number of tokens to keep from the initial prompt is greater than the context length",
+            None,
         ),
         (
             400,
@@ -66,10 +89,67 @@ fn an_overflow_has_no_number_that_is_not_the_prompts() {
         ),
         (400, "Your input exceeds the context window of this model.", None),
         (400, "the prompt is longer than the context length", None),
-        (413, "Too many bytes", None),
     ] {
         assert_eq!(said(status, message), overflow(None, limit), "{message}");
     }
+}
+
+#[test]
+fn an_overflow_says_which_limit_it_broke() {
+    let per_minute = "Request too large for m on tokens per min (TPM): Limit 8192, Requested 9500.";
+    for (status, message, kind, limit) in [
+        (429, per_minute, OverflowKind::Rate, Some(8_192)),
+        (413, per_minute, OverflowKind::Rate, Some(8_192)),
+        (413, "Too many bytes", OverflowKind::Bytes, None),
+        (400, "Request payload size exceeds the limit: 20971520 bytes.", OverflowKind::Bytes, None),
+        (413, "prompt is too long", OverflowKind::Window, None),
+    ] {
+        let expected = Overflow::new(None, limit.map(Tokens::new)).with_kind(kind);
+        assert_eq!(said(status, message), LlmError::Overflow(expected), "{message}");
+    }
+}
+
+#[test]
+fn throttling_and_echoed_text_are_no_overflow() {
+    let throttled = said(429, "Too many tokens: please wait before trying again.");
+    assert!(matches!(throttled, LlmError::RateLimited { .. }));
+    let echo = json!({ "detail": [{ "msg": "Extra field", "input": "Why: prompt is too long?" }] });
+    assert!(matches!(sort(422, &[], echo), LlmError::Rejected(_)));
+}
+
+#[test]
+fn an_image_that_is_refused_is_told_from_other_faults() {
+    for (status, message) in [
+        (400, "messages[1]: unknown variant `image_url`, expected `text` at line 1"),
+        (404, "No endpoints found that support image input"),
+        (400, "Could not process image"),
+        (400, "messages.3.content.0.image.source.base64: image exceeds 5 MB maximum"),
+        (400, "messages[1].content must be a string"),
+        (500, "image input is not supported - hint: you may need to provide the mmproj"),
+    ] {
+        assert!(matches!(said(status, message), LlmError::RefusedMedia(_)), "{message}");
+    }
+    assert!(matches!(said(404, "The model `gpt-image-9` does not exist"), LlmError::Rejected(_)));
+}
+
+#[test]
+fn the_cause_behind_a_gateway_is_shown_and_sorted() {
+    let behind = |status, raw: Value| {
+        let metadata = json!({ "raw": raw, "provider_name": "Acme" });
+        sort(
+            status,
+            &[],
+            json!({ "message": "Provider returned error", "code": status, "metadata": metadata }),
+        )
+    };
+    let long = json!({ "error": { "message": "prompt is too long: 9000 tokens > 8192 maximum" } });
+    for raw in [long.to_string().into(), long] {
+        assert_eq!(behind(400, raw), overflow(Some(9_000), Some(8_192)));
+    }
+    assert_eq!(
+        behind(400, "No such tool".into()),
+        LlmError::Rejected("Acme: No such tool (HTTP 400)".into())
+    );
 }
 
 // WIRE A11, A16, R6, R7, G8, G9
@@ -141,6 +221,14 @@ fn the_wait_is_read_wherever_it_is_put() {
     ];
     assert_eq!(wait(&dates, json!("")), Some(90_000));
     assert_eq!(wait(&[], json!({ "details": [{}, { "retryDelay": "45.8379s" }] })), Some(45_837));
+    for (text, millis) in [
+        ("Please try again in 1m2.5s. Visit the site.", Some(62_500)),
+        ("Please try again in 250ms.", Some(250)),
+        ("Please retry after 20 seconds.", Some(20_000)),
+        ("Please try again in a while.", None),
+    ] {
+        assert_eq!(wait(&[], json!({ "message": text })), millis, "{text}");
+    }
     for nonsense in ["-1", "NaN", "1e99", "soon", ""] {
         assert_eq!(wait(&[("retry-after", nonsense)], json!("")), None);
     }

@@ -26,7 +26,7 @@ pub(crate) fn pixel() -> Image {
 }
 
 pub(crate) fn ls() -> ToolSpec {
-    ToolSpec::new("ls", "Lists a folder.", json!({ "type": "object" }))
+    ToolSpec::new("ls", "Lists a folder.", json!({ "type": "object", "properties": {} }))
 }
 
 pub(crate) fn call(id: &str) -> Block {

@@ -3,8 +3,9 @@
 use std::{env, process::Command};
 
 use axum::{Router, http::StatusCode, response::Redirect};
-use ctxkit_core::{Llm, LlmError};
-use ctxkit_providers::{Client, ClientError, Dialect};
+use ctxkit_core::{Llm, LlmError, Reply};
+use ctxkit_providers::{Client, ClientError, Dialect, key_variables};
+use ctxkit_testkit::Server;
 use serde_json::json;
 
 use crate::mock::*;
@@ -32,22 +33,102 @@ async fn a_key_is_read_from_a_variable_only_when_asked() {
     llm.complete(&question()).await.unwrap();
 }
 
-/// A test cannot safely set a variable, so it runs itself again with them set.
-#[tokio::test]
-async fn each_dialect_reads_its_vendors_variable() {
-    let variables = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GOOGLE_API_KEY", "OLLAMA_API_KEY"];
-    if env::var_os("CTXKIT_TEST_KEYS_SET").is_none() {
+const KEYS: [&str; 4] = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GOOGLE_API_KEY", "OLLAMA_API_KEY"];
+const URLS: [&str; 4] =
+    ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "OLLAMA_HOST"];
+
+/// A test cannot safely set a variable, so it runs itself again with these set. They hold the URL
+/// of a server that takes any key. In that second run, this gives the URL.
+fn url_when_run_with(test: &str, variables: &[(&str, &str)]) -> Result<String, Server> {
+    env::var("CTXKIT_TEST_URL").map_err(|_| {
+        let server = Server::start(agent()).unwrap();
         let mut again = Command::new(env::current_exe().unwrap());
-        again.arg("each_dialect_reads_its_vendors_variable").env("CTXKIT_TEST_KEYS_SET", "1");
-        again.envs(variables.map(|name| (name, name))).env("GEMINI_API_KEY", "");
+        for name in key_variables().chain(URLS) {
+            again.env_remove(name);
+        }
+        again.arg(test).env("CTXKIT_TEST_URL", server.url());
+        again
+            .envs(variables.iter().map(|(name, value)| (name, value.replace("URL", server.url()))));
         let report = String::from_utf8(again.output().unwrap().stdout).unwrap();
-        return assert!(report.contains("1 passed"), "{report}");
+        assert!(report.contains("1 passed"), "{report}");
+        server
+    })
+}
+
+fn keys_received(server: &Server) -> Vec<String> {
+    let key = |request: &ctxkit_testkit::Received| {
+        let names = ["authorization", "x-api-key", "x-goog-api-key"];
+        names.iter().filter_map(|name| request.header(name)).collect()
+    };
+    server.received().iter().map(key).collect()
+}
+
+async fn ask_from_env(dialect: Dialect, url: Option<&str>) -> Result<Reply, LlmError> {
+    let mut builder = Client::builder(dialect, "m").key_from_env().window(9_000);
+    if let Some(url) = url {
+        builder = builder.base_url(url);
     }
-    for (&dialect, variable) in Dialect::ALL.iter().zip([0, 1, 1, 2, 3].map(|at| variables[at])) {
-        let server = server().with_key(variable);
-        let builder = Client::builder(dialect, "m").base_url(server.url()).window(9_000);
-        assert!(builder.clone().build().unwrap().complete(&question()).await.is_err());
-        builder.key_from_env().build().unwrap().complete(&question()).await.unwrap();
+    let llm = builder.build().unwrap();
+    assert!(llm.model().id.provider.contains("127.0.0.1"), "{llm:?}");
+    llm.complete(&question()).await
+}
+
+#[tokio::test]
+async fn a_vendors_key_goes_to_the_url_in_its_own_variable() {
+    let variables = [KEYS.map(|name| (name, name)), URLS.map(|name| (name, "URL"))].concat();
+    match url_when_run_with("a_vendors_key_goes_to_the_url", &variables) {
+        Ok(url) => {
+            for &dialect in Dialect::ALL {
+                ask_from_env(dialect, None).await.unwrap();
+            }
+            ask_from_env(Dialect::Anthropic, Some(&format!("{url}/v1/"))).await.unwrap();
+        }
+        Err(server) => {
+            let [anthropic, openai, gemini, ollama] = KEYS;
+            let [openai, ollama] = [openai, ollama].map(|key| format!("Bearer {key}"));
+            assert_eq!(
+                keys_received(&server),
+                [anthropic, &openai, &openai, gemini, &ollama, anthropic]
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_vendors_key_goes_to_no_other_server() {
+    let variables = [KEYS.map(|name| (name, name)), URLS.map(|name| (name, "URL/other"))].concat();
+    match url_when_run_with("a_vendors_key_goes_to_no_other", &variables) {
+        Ok(url) => {
+            // The mock wants a key in some dialects and not in others.
+            for &dialect in Dialect::ALL {
+                if let Err(error) = ask_from_env(dialect, Some(&url)).await {
+                    assert!(error.to_string().contains("name a key for this server"), "{error}");
+                }
+            }
+            // Building sends nothing, and fails at the vendor's own host if the key is withheld.
+            let own = Client::builder(Dialect::OpenAiResponses, "gpt-5").key_from_env();
+            own.base_url("https://api.openai.com").build().unwrap();
+        }
+        Err(server) => assert_eq!(keys_received(&server), [""; 5]),
+    }
+}
+
+#[tokio::test]
+async fn anthropics_token_is_sent_as_a_bearer() {
+    let variables =
+        [("ANTHROPIC_API_KEY", " "), ("ANTHROPIC_AUTH_TOKEN", "t0ken"), (URLS[0], "URL")];
+    match url_when_run_with("anthropics_token_is_sent", &variables) {
+        Ok(_) => _ = ask_from_env(Dialect::Anthropic, None).await.unwrap(),
+        Err(server) => assert_eq!(keys_received(&server), ["Bearer t0ken"]),
+    }
+}
+
+#[test]
+fn the_list_of_key_variables_has_every_vendors() {
+    for name in
+        KEYS.into_iter().chain(["ANTHROPIC_AUTH_TOKEN", "GEMINI_API_KEY", "OPENROUTER_API_KEY"])
+    {
+        assert!(key_variables().any(|listed| listed == name), "{name}");
     }
 }
 

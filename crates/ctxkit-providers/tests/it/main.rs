@@ -3,6 +3,7 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod bodies;
+mod caching;
 #[cfg(feature = "http")]
 mod client;
 mod errors;
@@ -14,8 +15,12 @@ mod keys;
 mod llama;
 #[cfg(feature = "http")]
 mod mock;
+mod models;
+mod quirks;
 mod reasoning;
+mod recorded;
 mod replies;
 #[cfg(feature = "http")]
 mod retry;
+mod schemas;
 mod streams;

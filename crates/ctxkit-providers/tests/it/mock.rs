@@ -61,9 +61,11 @@ pub(crate) async fn ask(
     }
     let mut items: Vec<_> = llm.stream(request).collect().await;
     let last = items.pop().unwrap();
+    let latest = items.iter().rposition(|item| matches!(item, Ok(Delta::Retrying { .. })));
+    items.drain(..latest.map_or(0, |at| at + 1));
     let shown = items.into_iter().map(|item| match item {
         Ok(Delta::Text(text)) => text,
-        Ok(Delta::Reasoning(_)) => String::new(),
+        Ok(Delta::Reasoning(_) | Delta::Stalled(_)) => String::new(),
         other => panic!("the stream went on after {other:?}"),
     });
     let shown: String = shown.collect();

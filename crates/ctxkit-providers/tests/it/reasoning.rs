@@ -60,7 +60,9 @@ fn thoughtful(dialect: Dialect) -> (Reply, Value) {
 fn reasoning_goes_back_unchanged_to_its_endpoint_and_to_no_other() {
     for &dialect in Dialect::ALL {
         let (reply, expected) = thoughtful(dialect);
-        let (request, expected) = (after(&reply), expected.as_array().unwrap());
+        // The user says nothing more, since that would end Anthropic's call to its own tool.
+        let turn = [Message::user("Find it"), assistant(reply.blocks), results(["a"])];
+        let (request, expected) = (Request::new(turn), expected.as_array().unwrap());
         for &other in Dialect::ALL {
             let elsewhere = body(other, &request, &model_at("elsewhere", "m"));
             assert!(!elsewhere.to_string().contains("BLOB"), "{elsewhere}");

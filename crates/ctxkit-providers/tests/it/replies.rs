@@ -30,7 +30,7 @@ fn ending(dialect: Dialect, reason: &str) -> Value {
 }
 
 fn usage(dialect: Dialect, fields: Value) -> Option<Usage> {
-    let mut body = ending(dialect, "stop");
+    let mut body = ending(dialect, "max_tokens");
     body.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     decode(dialect, &body).usage
 }
@@ -42,6 +42,7 @@ fn every_spelling_of_the_output_limit_is_a_length_stop() {
         (Anthropic, "max_tokens"),
         (Anthropic, "model_context_window_exceeded"),
         (OpenAiChat, "length"),
+        (OpenAiChat, "model_context_window_exceeded"),
         (OpenAiResponses, "max_output_tokens"),
         (Gemini, "MAX_TOKENS"),
         (Gemini, "CONTINUATION"),
@@ -66,6 +67,7 @@ fn refusals_are_told_from_answers() {
         ),
         (OpenAiResponses, ending(OpenAiResponses, "content_filter")),
         (OpenAiResponses, json!({ "status": "completed", "output": [refusal] })),
+        (OpenAiChat, ending(OpenAiChat, "sensitive")),
         (Gemini, ending(Gemini, "SAFETY")),
         (Gemini, json!({ "promptFeedback": { "blockReason": "OTHER" } })),
     ] {
@@ -76,9 +78,67 @@ fn refusals_are_told_from_answers() {
 // WIRE X7
 #[test]
 fn an_unknown_stop_reason_is_kept() {
-    for &dialect in Dialect::ALL {
+    for dialect in [Anthropic, OpenAiChat, Gemini, Ollama] {
         assert_eq!(decode(dialect, &ending(dialect, "new")).stop, Stop::Other("new".into()));
     }
+}
+
+#[test]
+fn an_aborted_reply_is_an_error_that_names_the_reason() {
+    for (dialect, reason) in [
+        (Anthropic, "schema_enforcement_failed"),
+        (Anthropic, "server_timeout"),
+        (OpenAiChat, "insufficient_system_resource"),
+        (OpenAiChat, "abort"),
+        (OpenAiChat, "network_error"),
+        (OpenAiChat, "error"),
+        (OpenAiResponses, "reasoning_deadline_exceeded"),
+        (OpenAiResponses, "new"),
+        (Gemini, "MALFORMED_FUNCTION_CALL"),
+        (Gemini, "UNEXPECTED_TOOL_CALL"),
+        (Gemini, "OTHER"),
+    ] {
+        let body = ending(dialect, reason).to_string();
+        let end = dialect.decode_reply(body.as_bytes(), &model().id);
+        assert!(
+            matches!(&end, Err(LlmError::Unavailable { message, .. }) if message.contains(reason)),
+            "{end:?}"
+        );
+    }
+}
+
+#[test]
+fn a_call_is_read_from_its_function_beside_an_empty_custom() {
+    let function = json!({ "name": "ls", "arguments": r#"{"dir":"."}"# });
+    let custom = json!({ "name": "", "input": "" });
+    let calls = json!([{ "id": "a", "type": "function", "function": function, "custom": custom }]);
+    let reply = decode(OpenAiChat, &json!({ "choices": [{ "message": { "tool_calls": calls } }] }));
+    assert_eq!(reply.blocks, [call("a")]);
+}
+
+#[test]
+fn a_paused_turn_is_not_an_answer() {
+    assert_eq!(decode(Anthropic, &ending(Anthropic, "pause_turn")).stop, Stop::Paused);
+}
+
+#[test]
+fn a_full_window_before_any_output_is_an_overflow() {
+    let choice = json!({ "message": { "role": "assistant", "content": "" }, "finish_reason": "model_context_window_exceeded" });
+    let end =
+        OpenAiChat.decode_reply(json!({ "choices": [choice] }).to_string().as_bytes(), &model().id);
+    assert!(matches!(end, Err(LlmError::Overflow(_))), "{end:?}");
+}
+
+#[test]
+fn reasoning_that_a_server_leaves_out_of_the_output_is_added() {
+    let counts = json!({
+        "prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 130,
+        "completion_tokens_details": { "reasoning_tokens": 20 },
+    });
+    assert_eq!(
+        usage(OpenAiChat, json!({ "usage": counts })),
+        Some(Usage::new(100, 30).with_reasoning(20))
+    );
 }
 
 // FAULTS T1
@@ -144,6 +204,14 @@ fn cached_tokens_are_counted_once() {
     ];
     for (dialect, expected, fields) in cases {
         assert_eq!(usage(dialect, fields), Some(expected), "{dialect}");
+    }
+}
+
+#[test]
+fn cached_tokens_are_read_under_each_servers_name() {
+    for name in ["num_cached_tokens", "cached_tokens"] {
+        let counts = json!({ "usage": { "prompt_tokens": 100, "completion_tokens": 3, name: 64 } });
+        assert_eq!(usage(OpenAiChat, counts), Some(Usage::new(100, 3).with_cache(64, 0)));
     }
 }
 

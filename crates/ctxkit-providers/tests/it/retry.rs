@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use ctxkit_core::{Llm, LlmError, Overflow, Reply};
+use ctxkit_core::{Delta, Llm, LlmError, Overflow, Reply};
 use ctxkit_providers::Retry;
 use ctxkit_testkit::{Fault, Scripted};
+use futures::StreamExt as _;
 use tokio::time::Instant;
 
 use crate::{fixtures::*, mock::*};
@@ -62,10 +63,26 @@ async fn every_dialect_gets_its_reply_after_a_rate_limit_and_an_outage() {
 }
 
 #[tokio::test]
-async fn a_stream_that_has_shown_text_is_not_started_again() {
-    let server = server();
-    let llm = Retry::new(builder(ctxkit_providers::Dialect::Ollama, server.url()).build().unwrap());
-    server.inject(Fault::ErrorInside);
-    assert!(ask(&llm, &question(), true).await.is_err());
-    assert_eq!(server.received().len(), 1);
+async fn a_stream_that_fails_after_it_has_shown_text_starts_again() {
+    for &dialect in ctxkit_providers::Dialect::ALL {
+        let (server, pause) = (server(), Duration::from_millis(1));
+        let llm =
+            Retry::new(builder(dialect, server.url()).build().unwrap()).with_backoff(pause, pause);
+        server.inject(Fault::ErrorInside);
+        server.inject(Fault::Break);
+        assert_eq!(ask(&llm, &question(), true).await.unwrap().text(), "Grüße");
+        assert_eq!(server.received().len(), 3);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_announces_each_retry_and_then_waits_as_it_said() {
+    let llm = Scripted::from_results(model(), [7, 30, 1].map(|seconds| Err(limited(seconds))));
+    let (llm, start) = (Retry::new(llm).with_retries(2), Instant::now());
+    let items: Vec<_> =
+        llm.stream(&question()).map(|it| (start.elapsed().as_secs(), it)).collect().await;
+    let retrying = |seconds| {
+        Ok(Delta::Retrying { error: limited(seconds), wait: Duration::from_secs(seconds) })
+    };
+    assert_eq!(items, [(0, retrying(7)), (7, retrying(30)), (37, Err(limited(1)))]);
 }

@@ -141,16 +141,59 @@ fn a_stream_split_at_any_byte_reads_the_same() {
 
 // WIRE X7
 #[test]
-fn a_stream_cut_at_any_byte_gives_no_reply() {
+fn a_stream_cut_at_any_byte_gives_no_reply_or_the_whole_one() {
     for &dialect in Dialect::ALL {
         let stream = stream(dialect);
         let bytes = stream.trim_end().as_bytes();
-        assert!(feed(dialect, [bytes]).1.is_ok());
+        let whole = feed(dialect, [bytes]).1.unwrap();
         for at in 0..bytes.len() {
-            let (_, end) = feed(dialect, [&bytes[..at]]);
-            assert!(matches!(end, Err(LlmError::Unavailable { .. })), "{dialect} at {at}: {end:?}");
+            match feed(dialect, [&bytes[..at]]).1 {
+                Ok(reply) => assert_eq!((&reply.blocks, &reply.stop), (&whole.blocks, &whole.stop)),
+                Err(error) => assert!(matches!(error, LlmError::Unavailable { .. }), "{error}"),
+            }
         }
     }
+}
+
+#[test]
+fn a_chat_stream_is_finished_by_a_reason_or_by_done_alone() {
+    let whole = stream(OpenAiChat);
+    let no_done = whole.replace("data: [DONE]", "");
+    let no_reason = |text: &str| text.replace(r#""finish_reason":"tool_calls""#, r#""x":0"#);
+    let read = |text: &str| feed(OpenAiChat, [text.as_bytes()]).1;
+    assert_eq!(read(&no_done), read(&whole));
+    assert_eq!(read(&no_reason(&whole)), read(&whole));
+    assert!(read(&no_reason(&no_done)).is_err());
+}
+
+#[test]
+fn done_alone_does_not_finish_half_a_call_or_nothing() {
+    for events_kept in [0, 5] {
+        let cut = events(OpenAiChat, &script(OpenAiChat)[..events_kept]);
+        assert!(matches!(feed(OpenAiChat, [cut.as_bytes()]).1, Err(LlmError::Unavailable { .. })));
+    }
+}
+
+#[test]
+fn an_aborted_stream_gives_no_calls() {
+    for (dialect, finished, aborted) in [
+        (Anthropic, r#""stop_reason":"tool_use""#, r#""stop_reason":"schema_enforcement_failed""#),
+        (OpenAiChat, r#""finish_reason":"tool_calls""#, r#""finish_reason":"abort""#),
+        (Gemini, "STOP", "MALFORMED_FUNCTION_CALL"),
+    ] {
+        let (_, end) = feed(dialect, [stream(dialect).replace(finished, aborted).as_bytes()]);
+        assert!(matches!(end, Err(LlmError::Unavailable { .. })), "{dialect}: {end:?}");
+    }
+}
+
+#[test]
+fn a_rate_limit_inside_a_stream_has_the_wait_from_its_text() {
+    let message = "Rate limit reached. Please try again in 27.6s.";
+    let error = json!({ "code": "rate_limit_exceeded", "message": message });
+    let failed = [json!({ "type": "response.failed", "response": { "error": error } })];
+    let (_, end) = feed(OpenAiResponses, [events(OpenAiResponses, &failed).as_bytes()]);
+    let retry_after = Some(std::time::Duration::from_millis(27_600));
+    assert_eq!(end, Err(LlmError::RateLimited { message: message.into(), retry_after }));
 }
 
 #[test]

@@ -22,7 +22,9 @@ pub(super) struct Anthropic;
 
 impl Wire for Anthropic {
     fn key<'a>(&self, request: &'a Received) -> Option<&'a str> {
-        request.header("x-api-key")
+        request
+            .header("x-api-key")
+            .or_else(|| request.header("authorization")?.strip_prefix("Bearer "))
     }
 
     fn scrutiny(&self, binds: bool) -> Scrutiny {

@@ -1,13 +1,16 @@
 use std::time::Duration;
 
-use backon::{ExponentialBuilder, Retryable as _};
+use backon::{BackoffBuilder as _, ExponentialBuilder, Retryable as _};
 use ctxkit_core::{BoxFuture, BoxStream, Delta, Llm, LlmError, Model, Reply, Request};
-use futures::{StreamExt as _, TryFutureExt as _, stream};
+use futures::{FutureExt as _, StreamExt as _, stream};
 
 /// An [`Llm`] that asks again when another is rate limited or unavailable.
 ///
-/// It waits as long as the server asks, and otherwise backs off with jitter. A stream is retried
-/// only until its first delta, since what was shown cannot be taken back.
+/// It waits as long as the server asks, and otherwise backs off with jitter. It waits on tokio's
+/// timer, so it needs a tokio runtime.
+///
+/// A stream announces each retry with [`Delta::Retrying`]. An attempt may fail after it has given
+/// text, so a reader that shows text should then discard it: the reply starts anew.
 ///
 /// ```
 /// use std::time::Duration;
@@ -57,25 +60,21 @@ impl<L: Llm> Retry<L> {
         self
     }
 
-    async fn run<T, F>(&self, attempt: impl FnMut() -> F) -> Result<T, LlmError>
-    where
-        F: Future<Output = Result<T, LlmError>>,
-    {
-        let model = &self.inner.model().id;
-        (attempt.retry(self.backoff))
-            .adjust(|error, planned| self.pause(error, planned?))
-            .notify(|error, pause| tracing::warn!(%model, %error, ?pause, "retrying"))
-            .await
-    }
-
-    fn pause(&self, error: &LlmError, planned: Duration) -> Option<Duration> {
-        match error {
-            LlmError::RateLimited { retry_after, .. }
-            | LlmError::Unavailable { retry_after, .. } => {
-                retry_after.map_or(Some(planned), |asked| (asked <= self.max_wait).then_some(asked))
-            }
-            _ => None,
+    /// How long to wait before the next attempt, or `None` if there is to be none. `planned` is the
+    /// next pause of the backoff, which has run out once all retries are used.
+    fn pause(&self, error: &LlmError, planned: Option<Duration>) -> Option<Duration> {
+        let (LlmError::RateLimited { retry_after, .. } | LlmError::Unavailable { retry_after, .. }) =
+            error
+        else {
+            return None;
+        };
+        let planned = planned?;
+        if retry_after.is_some_and(|asked| asked > self.max_wait) {
+            return None;
         }
+        let pause = retry_after.unwrap_or(planned);
+        tracing::warn!(model = %self.inner.model().id, %error, ?pause, "retrying");
+        Some(pause)
     }
 }
 
@@ -85,15 +84,25 @@ impl<L: Llm> Llm for Retry<L> {
     }
 
     fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
-        Box::pin(self.run(|| self.inner.complete(request)))
+        let attempts = (|| self.inner.complete(request)).retry(self.backoff);
+        Box::pin(attempts.adjust(|error, planned| self.pause(error, planned)))
     }
 
     fn stream<'a>(&'a self, request: &'a Request) -> BoxStream<'a, Result<Delta, LlmError>> {
-        let open = move || async move {
-            let mut rest = self.inner.stream(request).fuse();
-            let first = rest.next().await.transpose()?;
-            Ok(stream::iter(first.map(Ok)).chain(rest))
-        };
-        self.run(open).try_flatten_stream().boxed()
+        let first = (self.inner.stream(request), self.backoff.build());
+        let deltas = stream::unfold(Some(first), move |open| async move {
+            let (mut attempt, mut backoff) = open?;
+            let error = match attempt.next().await? {
+                Ok(delta) => return Some((Ok(delta), Some((attempt, backoff)))),
+                Err(error) => error,
+            };
+            let Some(wait) = self.pause(&error, backoff.next()) else {
+                return Some((Err(error), None));
+            };
+            let next = tokio::time::sleep(wait).map(move |()| self.inner.stream(request));
+            let next = next.flatten_stream().boxed();
+            Some((Ok(Delta::Retrying { error, wait }), Some((next, backoff))))
+        });
+        deltas.fuse().boxed()
     }
 }
