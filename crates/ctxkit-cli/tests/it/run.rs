@@ -24,9 +24,7 @@ fn every_provider_completes_a_tool_round_trip() {
         let name = format!("{provider}/model");
         let mut command =
             project.command(&["run", "Read it", "-m", &name, "--base-url", model.server.url()]);
-        command.envs(
-            ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"].map(|it| (it, "sk-test")),
-        );
+        command.args(["--key-env", "MOCK_KEY"]).env("MOCK_KEY", "sk-test");
         let ran = Ran::from(command.output().unwrap());
         assert_eq!(
             (ran.code, &*ran.stdout),
@@ -326,7 +324,9 @@ fn an_unknown_model_or_thread_gets_one_line_of_advice() {
     let on = |name| {
         let mut command =
             project.command(&["run", "Hi", "-q", "-m", name, "--base-url", model.server.url()]);
-        Ran::from(command.env("GEMINI_API_KEY", "sk-test").output().unwrap())
+        Ran::from(
+            command.args(["--key-env", "MOCK_KEY"]).env("MOCK_KEY", "sk-test").output().unwrap(),
+        )
     };
     assert_refused(&on("ollama/other"), &["ollama pull other"]);
     assert_refused(&on("gemini/other"), &["--window"]);
