@@ -76,6 +76,16 @@ impl Args {
         self.model.is_some()
     }
 
+    /// These settings for the model that a review check names. A name alone, or any name with
+    /// `--base-url`, stays on this server.
+    pub(crate) fn for_check(&self, name: &str) -> Self {
+        let usual = self.model.as_ref().map(|model| model.0);
+        let is_reachable = |named: &Name| self.base_url.is_none() || Some(named.0) == usual;
+        let named = name.parse().ok().filter(is_reachable);
+        let model = named.or_else(|| Some(Name(usual?, name.into())));
+        Self { model, window: self.window, ..Self::default() }.over(self.clone())
+    }
+
     /// These settings, with those of `weaker` where they say nothing.
     ///
     /// What `weaker` says of its model does not carry over to another model, and its key and

@@ -1,15 +1,12 @@
 //! `ctxkit review`: runs the review checks on a diff.
 
-mod git;
-
 use std::path::{Path, PathBuf};
 
-use anyhow::Context as _;
 use ctxkit::{
-    Agent,
-    subagents::{Review, Subagents, Verdict},
+    Agent, Trust, Workspace,
+    subagents::{Review, ReviewStatus, Subagents, Verdict},
 };
-use ctxkit_tools::FileTools;
+use ctxkit_tools::{FileTools, GitChanges, GitError, Secrets};
 use serde::Serialize;
 
 use crate::{
@@ -27,7 +24,7 @@ pub(crate) struct Args {
     /// Review this unified diff instead, or for `-` standard input
     #[arg(long, value_name = "FILE", conflicts_with = "base")]
     diff: Option<PathBuf>,
-    /// Run this folder's checks, and let its rules instruct the model
+    /// Run the checks of this folder's whole repository, and let its rules instruct the model
     #[arg(long)]
     trust: bool,
     /// How many checks run at once
@@ -45,91 +42,78 @@ pub(crate) struct Args {
     model: model::Args,
 }
 
-/// Only `Clean` says that changes were checked and passed.
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Status {
-    Clean,
-    NoChanges,
-    Findings,
-    Failed,
-    Untrusted,
-    NoChecks,
-}
-
-impl Status {
-    fn of(verdict: &Verdict, is_trusted: bool) -> Self {
-        if !verdict.findings.is_empty() {
-            Self::Findings
-        } else if !is_trusted {
-            Self::Untrusted
-        } else if verdict.failures().next().is_some() {
-            Self::Failed
-        } else if verdict.checks.is_empty() {
-            Self::NoChecks
-        } else {
-            Self::Clean
-        }
-    }
-}
-
 #[derive(Serialize)]
 struct Printed<'a> {
-    status: Status,
     #[serde(flatten)]
     verdict: &'a Verdict,
     untracked: &'a [String],
 }
 
 pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
+    let workspace = args.data.workspace(Path::new("."), args.trust)?;
+    let is_trusted = workspace.trust() == Trust::Trusted;
     let (diff, untracked) = match &args.diff {
         Some(file) => (input::read(file)?, Vec::new()),
-        None => (git::diff(&args.base)?, git::untracked()?),
+        None => changes(&args.base).await.map(|it| (it.diff, it.untracked))?,
     };
     if !untracked.is_empty() {
         let paths = inert::brief(&untracked.join(", "), 200);
         output::note(format_args!("not reviewed until you `git add` them: {paths}"));
     }
+    // With nothing to review, no model is needed.
     let has_changes = !diff.trim().is_empty();
-    let verdict = if has_changes { review(&diff, args).await? } else { Verdict::default() };
+    let verdict =
+        if has_changes { review(&diff, workspace, args).await? } else { Verdict::default() };
     verdict.diagnostics.iter().for_each(output::note);
 
-    let status = if has_changes { Status::of(&verdict, args.trust) } else { Status::NoChanges };
-    let printed = match status {
-        _ if args.json => {
-            output::json(&Printed { status, verdict: &verdict, untracked: &untracked })
-        }
-        Status::NoChanges => output::line("there are no changes to review"),
-        _ if verdict.checks.is_empty() => output::line("nothing was reviewed"),
-        _ => output::text(&verdict),
+    let printed = match args.json {
+        true => output::json(&Printed { verdict: &verdict, untracked: &untracked }),
+        false => output::text(&verdict),
     };
-    if has_changes && !args.trust {
+    if has_changes && !is_trusted {
         output::note("this folder is not trusted, so its checks did not run: pass --trust");
     }
     // The status outranks a failure to print: a closed pipe must not pass for a clean review.
-    match status {
-        Status::Clean | Status::NoChanges => Ok(printed?),
-        Status::Findings | Status::Failed => Err(Exit::FAILED.into()),
-        Status::Untrusted => Err(Exit::UNCHECKED.into()),
-        Status::NoChecks => {
+    match verdict.status {
+        ReviewStatus::Clean | ReviewStatus::NoChanges => Ok(printed?),
+        ReviewStatus::Untrusted => Err(Exit::UNCHECKED.into()),
+        ReviewStatus::NoChecks => {
             output::note("no check applies to these changes: write one in .agents/checks/");
             Err(Exit::UNCHECKED.into())
         }
+        _ => Err(Exit::FAILED.into()),
     }
 }
 
-async fn review(diff: &str, args: &Args) -> anyhow::Result<Verdict> {
-    let workspace = args.data.workspace(Path::new("."), args.trust)?;
+/// The changes below the current folder.
+async fn changes(base: &str) -> anyhow::Result<GitChanges> {
+    GitChanges::read(".", base).await.map_err(|error| {
+        let advice = match error {
+            GitError::NoBase { .. } => "name a commit with --base",
+            _ => "you can give a diff with --diff instead",
+        };
+        anyhow::anyhow!("{}; {advice}", inert::brief(&error.to_string(), 400))
+    })
+}
+
+async fn review(diff: &str, workspace: Workspace, args: &Args) -> anyhow::Result<Verdict> {
     let screen = Screen::new(false, args.quiet);
     let showing = screen.clone();
-    let agent = Agent::builder(args.model.connect().await?)
+    let model = args.model.clone().over(args.data.settings()?.defaults()?.model);
+    let secrets = Secrets::new().hiding(model.key_variable());
+    let tools = FileTools::new(&workspace).read_only();
+    let agent = Agent::builder(model.connect().await?)
         .workspace(workspace.clone())
-        .tools(FileTools::open(".").context("cannot open the current folder")?.read_only())
+        .tools(tools.into_iter().map(|tool| secrets.guard(tool)))
         .store(args.data.store()?)
         .subagent_limits(1, args.jobs)
         .on_event(move |event| showing.show(event))
         .build()?;
-    let verdict = Review::new(workspace).run(diff, &agent.tool_context()).await;
+    let review = Review::new(workspace).with_models(move |name| {
+        let model = model.for_check(&name);
+        async move { model.connect().await }
+    });
+    let verdict = review.run(diff, &agent.tool_context()).await;
     screen.clear();
     Ok(verdict?)
 }

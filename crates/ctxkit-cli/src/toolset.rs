@@ -161,19 +161,12 @@ impl Args {
                 tokens.fold(Bitbucket::at(url), |it, key| it.with_token(&key)),
             ));
         }
-        let mut local = None::<LocalGit>;
-        for path in self.repo.iter().flatten() {
-            let path = path.canonicalize().with_context(|| format!("--repo {}", path.display()))?;
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            local = Some(match local {
-                None => LocalGit::new(name, &path),
-                Some(local) => local.with_repo(name, &path),
-            });
+        if let Some(folders) = self.repo.as_ref().filter(|folders| !folders.is_empty()) {
+            return Ok(Librarian::new(LocalGit::open(folders).context("--repo")?));
         }
-        let (host, token) = match (local, &self.github_url) {
-            (Some(local), _) => return Ok(Librarian::new(local)),
-            (None, Some(url)) => (GitHub::at(url), token("GH_ENTERPRISE_TOKEN")),
-            (None, None) => (GitHub::new(), token("GH_TOKEN").or_else(|| token("GITHUB_TOKEN"))),
+        let (host, token) = match &self.github_url {
+            Some(url) => (GitHub::at(url), token("GH_ENTERPRISE_TOKEN")),
+            None => (GitHub::new(), token("GH_TOKEN").or_else(|| token("GITHUB_TOKEN"))),
         };
         Ok(Librarian::new(token.iter().fold(host, |host, token| host.with_token(token))))
     }

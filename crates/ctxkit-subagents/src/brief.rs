@@ -3,7 +3,7 @@ use std::sync::Arc;
 use ctxkit_compact::Strategy;
 use ctxkit_core::{Access, Llm, Tokens, Tool};
 
-use crate::Handoff;
+use crate::{Handoff, tool_names::means};
 
 /// One job for a child. What it leaves unset is as in the parent.
 #[derive(Clone, Debug)]
@@ -14,6 +14,9 @@ pub struct Brief {
     pub description: String,
     /// The child's first message. It sees nothing else of the parent's thread.
     pub prompt: String,
+    /// The files that the job is about, from the workspace's root. The child starts with the rules
+    /// that are scoped to them, as if it had read them.
+    pub files: Vec<String>,
     /// Its system prompt.
     pub system: Option<Arc<str>>,
     /// Its model.
@@ -31,6 +34,7 @@ impl Brief {
         Self {
             description: description.into(),
             prompt: prompt.into(),
+            files: Vec::new(),
             system: None,
             llm: None,
             strategy: None,
@@ -39,9 +43,15 @@ impl Brief {
                 above: None,
                 inherited: Some(Access::Execute),
                 excluded: vec![Handoff::NAME.into()],
+                only: None,
                 own: Vec::new(),
             },
         }
+    }
+
+    /// Sets [`files`](Self::files).
+    pub fn about(self, files: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { files: files.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// Sets [`system`](Self::system).
@@ -106,6 +116,8 @@ pub(crate) struct Grant {
     pub(crate) above: Option<Arc<Grant>>,
     inherited: Option<Access>,
     excluded: Vec<String>,
+    /// The tools that a review check asks for, if it says. No other is inherited.
+    pub(crate) only: Option<Vec<String>>,
     own: Vec<Arc<dyn Tool>>,
 }
 
@@ -118,6 +130,7 @@ impl Grant {
             let name = &tool.spec().name;
             self.inherited.is_some_and(|inherited| inherited.contains(tool.access()))
                 && !self.excluded.iter().any(|excluded| **excluded == **name)
+                && self.only.as_ref().is_none_or(|only| only.iter().any(|it| means(it, name)))
                 && !self.own.iter().any(|own| own.spec().name == *name)
         };
         let own = self.own.iter().filter(|tool| ceiling.contains(tool.access()));

@@ -52,6 +52,7 @@ mod review;
 mod runner;
 mod setup;
 mod task;
+mod tool_names;
 mod wording;
 
 pub use brief::{Brief, Budget};
@@ -62,7 +63,7 @@ pub use oracle::Oracle;
 pub use read_thread::ReadThread;
 pub use repo::{Page, RepoEntry, RepoError, RepoHost, RepoMatch, RepoPath};
 pub use report::{Outcome, Report, Unfinished};
-pub use review::{CheckRun, Finding, InvalidDiff, Review, Severity, Verdict};
+pub use review::{CheckRun, Finding, InvalidDiff, Review, ReviewStatus, Severity, Verdict};
 pub use runner::{Runner, Subagents};
 pub use task::Task;
 pub use wording::SubagentWording;

@@ -42,7 +42,8 @@ impl Oracle {
 
     /// Asks for advice for `caller`, which has the [`Subagents`](crate::Subagents).
     ///
-    /// `files` are attached as a user's would be. If one is missing, no child starts.
+    /// `files` are attached as a user's would be, and the rules that are scoped to them apply. If
+    /// one is missing, no child starts.
     pub async fn ask(
         &self,
         task: &str,
@@ -59,6 +60,7 @@ impl Oracle {
                 sections.extend(context.map(|context| quote("context", &[], context)));
                 sections.push(task.into());
                 let brief = (self.setup.brief(format!("oracle: {task}"), sections.join("\n\n")))
+                    .about(files.iter().filter_map(|path| self.workspace.relative(path)))
                     .with_system(self.setup.wording.oracle.clone())
                     .inheriting(Access::Browse)
                     .without_tool(Self::NAME);

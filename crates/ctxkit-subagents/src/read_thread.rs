@@ -1,8 +1,13 @@
+mod reach;
+mod reference;
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use ctxkit_compact::transcript;
 use ctxkit_core::{Access, BoxFuture, Llm, Message, Role, Tool, ToolContext, ToolOutput, ToolSpec};
-use ctxkit_thread::{Entry, EntryKind, Thread, ThreadId, ThreadStore};
+use ctxkit_thread::{Entry, EntryKind, Thread, ThreadStore};
+use reach::{Allowed, Reach};
+use reference::Reference;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -18,30 +23,48 @@ const MAX_BRANCHES: usize = 20;
 /// The `read_thread {thread, goal}` tool: a second model extracts what was asked from a thread.
 ///
 /// It reads the log, not the view: what was cleared or summarized too, and what was abandoned,
-/// marked as such. Any thread in the store can be read, so give each tenant a store of its own.
+/// marked as such.
+///
+/// It reads only the threads that the user has mentioned, and the parents and children of the
+/// caller's own. For that it needs the caller's `Thread` in its context. To let it read more, use
+/// [`allowing`](Self::allowing).
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ReadThread {
     spec: ToolSpec,
     llm: Arc<dyn Llm>,
     store: Option<Arc<dyn ThreadStore>>,
+    allowed: Option<Allowed>,
     budget: Budget,
     wording: Arc<SubagentWording>,
 }
 
 impl ReadThread {
     /// The name that the model calls it by.
-    pub const NAME: &str = "read_thread";
+    pub const NAME: &str = crate::tool_names::READ_THREAD;
 
     /// Reads with `llm`, from the `Arc<dyn ThreadStore>` in the caller's context.
     pub fn new(llm: impl Llm + 'static) -> Self {
         let (wording, budget) = (Arc::<SubagentWording>::default(), Budget::default());
-        Self { spec: describe(&wording), llm: Arc::new(llm), store: None, budget, wording }
+        Self {
+            spec: describe(&wording),
+            llm: Arc::new(llm),
+            store: None,
+            allowed: None,
+            budget,
+            wording,
+        }
     }
 
     /// Reads from this store, not from the caller's.
     pub fn with_store(self, store: impl ThreadStore + 'static) -> Self {
         Self { store: Some(Arc::new(store)), ..self }
+    }
+
+    /// Also lets it read any stored thread that passes `test`. In a store that belongs to one user,
+    /// `allowing(|_| true)` opens them all.
+    pub fn allowing(self, test: impl Fn(&Thread) -> bool + Send + Sync + 'static) -> Self {
+        Self { allowed: Some(Allowed(Arc::new(test))), ..self }
     }
 
     /// Sets how much one reading may do. Each piece of the log is a step.
@@ -54,43 +77,45 @@ impl ReadThread {
         Self { spec: describe(&wording), wording: Arc::new(wording), ..self }
     }
 
-    /// What the thread with this id or URL says on `goal`. A URL is only searched for an id, and
-    /// never fetched. The report's [`thread`](Report::thread) is the one that was read.
+    /// What a thread says on `goal`. The report's [`thread`](Report::thread) is the one that was read.
+    ///
+    /// `thread` is an id or its first ten characters, a URL that holds one, the name in a subagent's
+    /// report, or `parent`. A URL is never fetched.
     pub async fn read(&self, thread: &str, goal: &str, caller: &ToolContext) -> Report {
-        let Some(id) = find_id(thread) else {
+        let Some(reference) = Reference::parse(thread) else {
             let start = &thread[..thread.floor_char_boundary(200)];
             return Report::failed(format_args!(
                 "{start:?} holds no thread id, which starts with `T-`"
             ));
         };
-        // The store may not have the newest events of the caller's own thread.
-        if let Some(own) = caller.get::<Thread>().filter(|own| *own.id() == id) {
-            return self.extract(own, goal, caller).await;
-        }
-        let Some(store) = self.store.as_ref().or(caller.get()) else {
-            return Report::failed(format_args!("there is no thread {id}: no threads are stored"));
-        };
-        match caller.cancel.guard(store.load(&id)).await {
-            Some(Ok(loaded)) => self.extract(&loaded.thread, goal, caller).await,
+        let store = self.store.as_ref().or(caller.get());
+        let reach = Reach { caller, store, allowed: self.allowed.as_ref() };
+        match caller.cancel.guard(reach.threads(&reference)).await {
+            Some(Ok(threads)) => self.extract_from(&threads, goal, caller).await,
             Some(Err(error)) => Report::failed(error),
             None => Report::new(Outcome::Cancelled, ""),
         }
     }
 
-    /// Like [`read`](Self::read), for a thread at hand.
+    /// Like [`read`](Self::read), for any thread that you have at hand.
     pub async fn extract(&self, thread: &Thread, goal: &str, caller: &ToolContext) -> Report {
+        self.extract_from(std::slice::from_ref(thread), goal, caller).await
+    }
+
+    async fn extract_from(&self, threads: &[Thread], goal: &str, caller: &ToolContext) -> Report {
         if let Some(refusal) = refuse_blank("goal", goal) {
             return refusal;
         }
         let mut reader = Reader::new(&*self.llm, self.budget, &self.wording, &caller.cancel);
-        let report = match reader.extract(&self.record(thread), goal, self.budget.report).await {
+        let record: String = threads.iter().map(|thread| self.record(thread)).collect();
+        let report = match reader.extract(&record, goal, self.budget.report).await {
             Ok(text) if reader.was_cut_off => Report::new(Outcome::CutOff, text),
             Ok(text) if text.is_empty() => Report::new(Outcome::Done, &*self.wording.nothing_found),
             Ok(text) => Report::new(Outcome::Done, text),
             Err(outcome) => Report::new(outcome, ""),
         };
         let report = report.bounded(self.budget.report, counter(caller), &self.wording);
-        Report { thread: Some(thread.id().clone()), usage: reader.usage, ..report }
+        Report { thread: threads.last().map(|it| it.id().clone()), usage: reader.usage, ..report }
     }
 
     /// All that was said and done, oldest first. Pins and summaries are neither.
@@ -112,17 +137,6 @@ impl ReadThread {
         }
         texts.into_values().collect()
     }
-}
-
-/// The id in `T-…`, `@T-…` or a URL. Of several, one that is written as ids are comes first.
-fn find_id(reference: &str) -> Option<ThreadId> {
-    let after_host = match reference.split_once("://") {
-        Some((_, rest)) => rest.split_once('/').map_or(rest, |(_, path)| path),
-        None => reference,
-    };
-    let words = after_host.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
-    let ids = words.filter_map(|word| Some((word.starts_with('t'), word.parse().ok()?)));
-    ids.min_by_key(|(is_lower_case, _)| *is_lower_case).map(|(_, id)| id)
 }
 
 fn describe(wording: &SubagentWording) -> ToolSpec {

@@ -110,18 +110,26 @@ pub struct Page<T> {
     pub next: Option<String>,
     /// Whether the host left out items that no page will give, because of a limit of its own.
     pub is_partial: bool,
+    /// What a model must know to read this page rightly, such as what a search does not cover.
+    pub note: Option<String>,
 }
 
 impl<T> Page<T> {
     /// A page, with the cursor of the next.
     pub fn new(items: impl IntoIterator<Item = T>, next: Option<String>) -> Self {
-        Self { items: items.into_iter().collect(), next, is_partial: false }
+        Self { items: items.into_iter().collect(), next, is_partial: false, note: None }
     }
 
     /// Sets [`is_partial`](Self::is_partial).
     #[must_use]
     pub fn with_partial(self, is_partial: bool) -> Self {
         Self { is_partial, ..self }
+    }
+
+    /// Sets [`note`](Self::note).
+    #[must_use]
+    pub fn with_note(self, note: impl Into<String>) -> Self {
+        Self { note: Some(note.into()), ..self }
     }
 }
 

@@ -3,6 +3,7 @@ use std::{fmt, sync::Arc};
 use ctxkit_compact::abridge;
 use ctxkit_core::{TokenCounter, Tokens, ToolOutput, Touch, Usage, quote};
 use ctxkit_thread::ThreadId;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{SubagentWording, wording::fill};
 
@@ -24,17 +25,41 @@ pub struct Report {
     pub text: String,
     /// The files that were changed, from the workspace's root.
     pub changed: Vec<Arc<str>>,
-    /// The thread that has the whole run, if one was started.
+    /// The thread that has the whole run, if one was started. Its id is random, so no model is told it.
     pub thread: Option<ThreadId>,
     /// What the run spent, with its summaries and its children.
     pub usage: Usage,
+    /// What the parent's model can call that thread, if it has a tool that reads threads.
+    pub(crate) name: Option<ChildName>,
+}
+
+/// A name for a child's thread that is the same in every run: a hash of its prompt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ChildName(u32);
+
+impl ChildName {
+    const PREFIX: &str = "subagent-";
+
+    pub(crate) fn of(prompt: &str) -> Self {
+        Self(xxh3_64(prompt.as_bytes()) as u32)
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        u32::from_str_radix(text.strip_prefix(Self::PREFIX)?, 16).ok().map(Self)
+    }
+}
+
+impl fmt::Display for ChildName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{:08x}", Self::PREFIX, self.0)
+    }
 }
 
 impl Report {
     /// A report of a run that changed and spent nothing.
     pub fn new(outcome: Outcome, text: impl Into<String>) -> Self {
         let (text, usage) = (text.into(), Usage::default());
-        Self { outcome, text, changed: Vec::new(), thread: None, usage }
+        Self { outcome, text, changed: Vec::new(), thread: None, usage, name: None }
     }
 
     /// What the parent's model reads, in other words than those of `ToolOutput::from`.
@@ -47,7 +72,8 @@ impl Report {
             true => wording.report.to_string(),
             false => fill(&wording.unfinished, "outcome", &self.outcome),
         }];
-        let thread = self.thread.as_ref().map(|id| ("thread", id.as_str()));
+        let name = self.name.map(|name| name.to_string());
+        let thread = name.as_deref().map(|name| ("thread", name));
         if thread.is_some() || !self.text.trim().is_empty() {
             let tag = if is_done { "report" } else { "unfinished" };
             sections.push(quote(tag, thread.as_slice(), &self.text));
@@ -80,7 +106,7 @@ impl Report {
         }
         if ctxkit_compact::head(&self.text, budget, counter).len() < self.text.len() {
             let mut marker = fill(&wording.shortened, "bytes", self.text.len());
-            marker.extend(self.thread.iter().map(|id| fill(&wording.whole_in, "thread", id)));
+            marker.extend(self.name.map(|name| fill(&wording.whole_in, "thread", name)));
             let room = budget - counter.text(&marker) - SEAMS;
             self.text = format!("{}\n{marker}", abridge(&self.text, room, counter));
         }

@@ -1,19 +1,22 @@
 mod answer;
 mod diff;
+mod tidy;
 mod verdict;
+mod wishes;
 
-use std::collections::HashSet;
+use std::{collections::HashSet, fmt::Display, sync::Arc};
 
-use ctxkit_assemble::{Check, Diagnostic, Workspace};
+use ctxkit_assemble::{Check, Diagnostic, Trust, Workspace};
 use ctxkit_core::{
-    Access, BoxFuture, Share, Tokens, Tool, ToolContext, ToolOutput, ToolSpec, quote,
+    Access, BoxFuture, Llm, Share, Tokens, Tool, ToolContext, ToolOutput, ToolSpec, quote,
 };
 pub use diff::InvalidDiff;
-use diff::{FileDiff, MAX_PARTS};
-use futures::future::join_all;
+use diff::{FileDiff, MAX_PARTS, Part};
+use futures::{FutureExt as _, future::join_all};
 use serde::Deserialize;
 use serde_json::json;
-pub use verdict::{CheckRun, Finding, Severity, Verdict};
+pub use verdict::{CheckRun, Finding, ReviewStatus, Severity, Verdict};
+use wishes::Models;
 
 use crate::{
     Brief, Outcome, Report, SubagentWording,
@@ -25,14 +28,17 @@ const DIFF_SHARE: Share = Share::percent(40);
 
 /// Runs a workspace's review checks on a diff. As a tool it is `review {diff}`.
 ///
-/// Each check that applies is a child that can only read, and sees only the files in its scope.
-/// They run in parallel, as many at once as the [`Subagents`](crate::Subagents) allow.
+/// Each check that applies is a child. It sees the changes in its scope, with the rules for those
+/// files, and has the parent's tools that read or, if it lists `tools`, only those among them.
+/// Checks run in parallel, as many at once as the [`Subagents`](crate::Subagents) allow.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Review {
     spec: ToolSpec,
     setup: Setup,
     workspace: Workspace,
+    access: Access,
+    models: Option<Models>,
 }
 
 impl Review {
@@ -42,13 +48,42 @@ impl Review {
     /// A review by the [checks](Workspace::checks) of `workspace`.
     pub fn new(workspace: Workspace) -> Self {
         let setup = Setup::default();
-        Self { spec: describe(&setup.wording), setup, workspace }
+        Self {
+            spec: describe(&setup.wording),
+            setup,
+            workspace,
+            access: Access::Read,
+            models: None,
+        }
     }
 
     setters!(describe);
 
+    /// Lets a check have the parent's tools within this access if it lists them under `tools`, for
+    /// example `Access::Execute` for one that runs the tests. It is then the [access](Tool::access)
+    /// of this tool too. A check that lists no tools still only reads.
+    pub fn permitting(self, access: Access) -> Self {
+        Self { access, ..self }
+    }
+
+    /// Sets how to get the model that a check names under `model`. Without this, a check that names
+    /// another model than the usual one fails, and says so.
+    pub fn with_models<F, L, E>(self, connect: impl Fn(String) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<L, E>> + Send + 'static,
+        L: Llm + 'static,
+        E: Display,
+    {
+        let erase = |connected: Result<L, E>| match connected {
+            Ok(llm) => Ok(Arc::new(llm) as Arc<dyn Llm>),
+            Err(error) => Err(format!("{error:#}")),
+        };
+        let models = Models(Arc::new(move |name| connect(name).map(erase).boxed()));
+        Self { models: Some(models), ..self }
+    }
+
     /// Reviews a unified diff for `caller`, which has the [`Subagents`](crate::Subagents). Its paths
-    /// start at the workspace's root, after any prefix such as `a/`.
+    /// start at the workspace's folder or the repository's root, after any prefix such as `a/`.
     ///
     /// # Errors
     ///
@@ -67,7 +102,9 @@ impl Review {
             failure: Some(Outcome::Failed(message.clone()).to_string()),
             ..CheckRun::new(path, path)
         }));
-        Ok(Verdict::new(checks, findings.concat(), found.diagnostics))
+        let lacks_trust = self.workspace.trust() == Trust::Untrusted
+            && (checks.is_empty() || !found.unread.is_empty());
+        Ok(Verdict::new(checks, findings.concat(), found.diagnostics, lacks_trust))
     }
 
     async fn run_check(
@@ -77,7 +114,18 @@ impl Review {
         caller: &ToolContext,
     ) -> (CheckRun, Vec<Finding>) {
         let (mut run, mut findings) = (CheckRun::new(&check.name, &check.path), Vec::new());
-        let briefs = self.briefs(check, files, caller).unwrap_or_else(|cause| {
+        run.missing_tools = wishes::missing_tools(check, self.access, caller);
+        let changed: HashSet<&str> = check.changed.iter().map(String::as_str).collect();
+        let is_own = |file: &&FileDiff| file.paths().any(|path| changed.contains(path));
+        let own: Vec<_> = files.iter().filter(is_own).collect();
+        if let Some(path) = own.iter().find_map(|file| file.hidden(&self.workspace)) {
+            let cause =
+                format!("the diff hides the text of {path}: make it with `git diff --text`");
+            run.failure = Some(Outcome::Failed(cause).to_string());
+        }
+        let setup = self.setup_for(check, caller).await;
+        let briefs = setup.and_then(|setup| self.briefs(check, &own, &setup, caller));
+        let briefs = briefs.unwrap_or_else(|cause| {
             run.failure = Some(Outcome::Failed(cause).to_string());
             Vec::new()
         });
@@ -94,21 +142,32 @@ impl Review {
         (run, findings)
     }
 
+    /// The usual setup, on the model that the check asks for.
+    async fn setup_for(&self, check: &Check, caller: &ToolContext) -> Result<Setup, String> {
+        let usual = self.setup.model(caller).map(|model| &model.id);
+        let Some(name) = wishes::other_model(check, usual) else { return Ok(self.setup.clone()) };
+        let connected = match &self.models {
+            Some(Models(connect)) => connect(name.into()).await,
+            None => Err("no other model is on offer".into()),
+        };
+        let llm = connected.map_err(|cause| format!("it asks for the model `{name}`: {cause}"))?;
+        Ok(Setup { llm: Some(llm), ..self.setup.clone() })
+    }
+
     /// One brief, or one for each part of a diff that is too large for one window.
     fn briefs(
         &self,
         check: &Check,
-        files: &[FileDiff],
+        files: &[&FileDiff],
+        setup: &Setup,
         caller: &ToolContext,
     ) -> Result<Vec<Brief>, String> {
         let instructions = (Some(&check.body).filter(|body| !body.is_empty()))
             .or(check.description.as_ref())
             .ok_or("the check has no instructions")?;
-        let changed: HashSet<&str> = check.changed.iter().map(String::as_str).collect();
-        let own = files.iter().filter(|file| file.paths().any(|path| changed.contains(path)));
-        let limit = self.setup.limits(caller).map(|limits| limits.hard_limit());
+        let limit = setup.limits(caller).map(|limits| limits.hard_limit());
         let room = limit.unwrap_or(Tokens::new(ASSUMED_WINDOW)) * DIFF_SHARE;
-        let parts = diff::parts(own, room).ok_or_else(|| {
+        let parts = diff::parts(files.iter().copied(), room).ok_or_else(|| {
             format!("the diff needs more than {MAX_PARTS} parts of {room} tokens")
         })?;
 
@@ -121,12 +180,17 @@ impl Review {
         let turns = check.front_matter.get("turn-limit");
         let turns = turns.and_then(|it| it.to_string().trim_matches('"').parse().ok());
         let budget = self.setup.budget;
-        let brief = |part: &String| {
-            (self.setup.brief(format!("check: {}", check.name), format!("{opening}\n\n{part}")))
+        let access = if check.tools.is_some() { self.access } else { Access::Read };
+        let brief = |part: &Part<'_>| {
+            let prompt = format!("{opening}\n\n{}", part.text);
+            let mut brief = (setup.brief(format!("check: {}", check.name), prompt))
+                .about(part.paths.iter().copied())
                 .with_system(self.setup.wording.check.clone())
                 .with_budget(budget.with_steps(budget.steps.min(turns.unwrap_or(usize::MAX))))
-                .inheriting(Access::Read)
-                .without_tool(Self::NAME)
+                .inheriting(access)
+                .without_tool(Self::NAME);
+            brief.grant.only = check.tools.clone();
+            brief
         };
         Ok(parts.iter().map(brief).collect())
     }
@@ -158,7 +222,7 @@ impl Tool for Review {
     }
 
     fn access(&self) -> Access {
-        Access::Read
+        self.access
     }
 
     fn call<'a>(&'a self, arguments: &'a str, caller: ToolContext) -> BoxFuture<'a, ToolOutput> {

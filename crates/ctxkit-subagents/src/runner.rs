@@ -2,9 +2,13 @@ use std::{any::Any, fmt, panic::AssertUnwindSafe, sync::Arc};
 
 use async_lock::Semaphore;
 use ctxkit_core::{BoxFuture, Cancel, ToolContext};
+use ctxkit_thread::Thread;
 use futures::FutureExt as _;
 
-use crate::{Brief, Outcome, Report, SubagentWording, brief::Grant, setup::counter};
+use crate::{
+    Brief, Outcome, Report, SubagentWording, brief::Grant, report::ChildName, setup::counter,
+    tool_names::READ_THREAD,
+};
 
 /// Something that can run a [`Brief`] in a fresh thread: `ctxkit::Agent`, or a host's own loop.
 ///
@@ -66,8 +70,8 @@ impl Subagents {
 
     /// Runs a child of the caller whose context this is, once there is a place for it.
     ///
-    /// An answer over the brief's [`report`](crate::Budget::report) loses its middle, and ends with
-    /// the id of the thread that has all of it. A runner that panics has [failed](Outcome::Failed).
+    /// An answer over the brief's [`report`](crate::Budget::report) loses its middle, and says where
+    /// `read_thread` finds all of it. A runner that panics has [failed](Outcome::Failed).
     /// Dropping the future cancels the child.
     pub async fn run(&self, brief: Brief, caller: &ToolContext) -> Report {
         let budget = brief.budget.report;
@@ -84,6 +88,10 @@ impl Subagents {
         brief.grant.above = self.grant.clone();
         let grant = Some(Arc::new(brief.grant.clone()));
         let mut context = caller.clone().with(Self { grant, ..self.clone() });
+        if let (None, Some(thread)) = (caller.get::<MainThread>(), caller.get::<Thread>()) {
+            context = context.with(MainThread(thread.clone()));
+        }
+        let name = can_read_threads(caller).then(|| ChildName::of(&brief.prompt));
         (context.depth, context.cancel) = (caller.depth + 1, caller.cancel.child());
         let _leash = CancelOnDrop(context.cancel.clone());
         let Some(_place) = context.cancel.guard(places.acquire()).await else {
@@ -96,8 +104,17 @@ impl Subagents {
         if report.outcome == Outcome::Done && report.text.trim().is_empty() {
             report.outcome = Outcome::Silent;
         }
+        report.name = name.filter(|_| report.thread.is_some());
         report
     }
+}
+
+/// The user's own thread, in the context of every subagent below it.
+pub(crate) struct MainThread(pub(crate) Thread);
+
+fn can_read_threads(caller: &ToolContext) -> bool {
+    let tools = caller.get::<Thread>().map(|thread| &thread.view().preamble().tools);
+    tools.is_some_and(|tools| tools.iter().any(|tool| &*tool.name == READ_THREAD))
 }
 
 /// Reaches work that a runner has spawned, which dropping its future would leave running.

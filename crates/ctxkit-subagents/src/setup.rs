@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ctxkit_compact::Strategy;
-use ctxkit_core::{Estimate, Limits, Llm, TokenCounter, ToolContext, ToolSpec};
+use ctxkit_core::{Estimate, Limits, Llm, Model, TokenCounter, ToolContext, ToolSpec};
 use ctxkit_thread::Thread;
 use serde_json::{Value, json};
 
@@ -35,6 +35,12 @@ impl Setup {
 
     pub(crate) fn bound(&self, report: Report, caller: &ToolContext) -> Report {
         report.bounded(self.budget.report, counter(caller), &self.wording)
+    }
+
+    /// The child's model, if it can be known before it runs.
+    pub(crate) fn model<'a>(&'a self, caller: &'a ToolContext) -> Option<&'a Model> {
+        let own = self.llm.as_ref().map(|llm| llm.model());
+        own.or_else(|| Some(caller.get::<Thread>()?.view().model()))
     }
 
     /// The limits of the child's model, if they can be known before it runs.

@@ -24,6 +24,8 @@ const ATTEMPTS: usize = 3;
 const MAX_WAIT: Duration = Duration::from_secs(30);
 /// GitHub asks for a minute's wait when it gives no time.
 const DEFAULT_WAIT: u64 = 60;
+/// The shortest wait after a refusal. It doubles with each further one.
+const MIN_WAIT: Duration = Duration::from_secs(1);
 
 /// One server. Every request goes to its origin, and so its token goes nowhere else.
 pub(crate) struct Api {
@@ -115,7 +117,9 @@ impl Api {
             let (status, answer) = self.exchange(call, &host).await?;
             let message = if status.is_success() { String::new() } else { self.message(&answer) };
             let limited = rate_limit(status, &answer.headers, &message);
-            if let Some(wait) = limited {
+            if let Some(stated) = limited {
+                // By our clock the limit may have lifted already, while by the server's it has not.
+                let wait = stated.max(MIN_WAIT * (1 << (attempts - 1)));
                 let mut closed = self.closed.lock().unwrap_or_else(PoisonError::into_inner);
                 closed.insert(call.quota, Instant::now() + wait);
             }

@@ -33,6 +33,8 @@ mod api;
 mod catalog;
 #[cfg(feature = "files")]
 mod files;
+#[cfg(feature = "git")]
+mod git;
 #[cfg(any(
     feature = "bitbucket",
     feature = "embeddings",
@@ -60,6 +62,8 @@ pub use catalog::{Catalog, EmbedError, Embedder};
 pub use ctxkit_core::FnTool;
 #[cfg(feature = "files")]
 pub use files::FileTools;
+#[cfg(feature = "git")]
+pub use git::{GitChanges, GitError};
 #[cfg(feature = "mcp")]
 pub use mcp::{McpConnection, McpError, McpServer, SkillServers};
 #[cfg(feature = "bitbucket")]

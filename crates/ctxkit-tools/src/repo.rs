@@ -2,20 +2,20 @@
 
 #[cfg(feature = "bitbucket")]
 mod bitbucket;
-#[cfg(feature = "git")]
-mod git;
 #[cfg(feature = "github")]
 mod github;
 #[cfg(any(feature = "bitbucket", feature = "github"))]
 mod hosted;
+#[cfg(feature = "git")]
+mod local;
 
 #[cfg(feature = "bitbucket")]
 pub use bitbucket::Bitbucket;
 use ctxkit_subagents::{RepoError, RepoPath};
-#[cfg(feature = "git")]
-pub use git::LocalGit;
 #[cfg(feature = "github")]
 pub use github::GitHub;
+#[cfg(feature = "git")]
+pub use local::LocalGit;
 
 const MATCHES_PER_PAGE: usize = 25;
 const ENTRIES_PER_PAGE: usize = 200;
@@ -55,10 +55,8 @@ fn page<T>(
 }
 
 fn text(file: &RepoPath, bytes: &[u8]) -> Result<String, RepoError> {
-    match encoding_rs::UTF_8.decode(bytes).0 {
-        text if text.contains('\0') => Err(RepoError::Invalid(format!("{file} is a binary file"))),
-        text => Ok(text.into_owned()),
-    }
+    let text = ctxkit_core::decode(bytes);
+    Ok(text.map_err(|cause| RepoError::Invalid(format!("{file}: {cause}")))?.into_owned())
 }
 
 fn not_a_folder(path: &RepoPath) -> RepoError {

@@ -64,6 +64,10 @@ wording! {
     github: "GitHub. Repositories are named `owner/name`. A search covers default branches, and \
         takes words and \"phrases\", not regular expressions. Narrow it with `org:`, `path:`, \
         `filename:`, `extension:` or `language:`. Only ten searches a minute are allowed.",
+    /// Follows a search on GitHub that found nothing.
+    github_no_match: "[The text may still exist. GitHub's search leaves out other branches than the \
+        default one, files of 384 KB or more, most forks, and repositories that it has not indexed. \
+        List and read the repository to be sure.]",
     /// Describes Bitbucket Data Center to the librarian.
     bitbucket: "Bitbucket. Repositories are named `PROJECT/slug`. A search covers default \
         branches, and takes words and \"phrases\", not regular expressions. Narrow it with \

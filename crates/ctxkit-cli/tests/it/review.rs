@@ -105,3 +105,82 @@ fn no_repository_or_an_unknown_base_is_refused() {
     assert_refused(&project.run_on(&model, &["review", "--base", "nope"]), &["`nope`", "--base"]);
     assert_refused(&project.run_on(&model, &["review", "--base=--all"]), &["`--all`"]);
 }
+
+#[cfg(unix)]
+#[test]
+fn git_runs_no_filter_of_an_untrusted_folder_and_gets_no_key() {
+    use std::{env, fs, os::unix::fs::PermissionsExt as _};
+
+    let project = changed(".agents/checks/secrets.md");
+    project.write(".gitattributes", "*.rs filter=x");
+    git(&project, ".", "config filter.x.clean >../filtered");
+    // A stand-in that notes its environment, and then is git.
+    let path = env::var("PATH").unwrap();
+    project
+        .write("../bin/git", &format!("#!/bin/sh\nenv >>../seen\nPATH='{path}' exec git \"$@\"\n"));
+    fs::set_permissions(project.path("../bin/git"), fs::Permissions::from_mode(0o755)).unwrap();
+
+    let model = Mock::saying([]);
+    let mut command = project.command_on(&model, &["review", "--json"]);
+    command.env("PATH", format!("{}:{path}", project.path("../bin").display()));
+    command.env("OPENAI_API_KEY", "sk-hidden-1").env("ANTHROPIC_AUTH_TOKEN", "sk-hidden-2");
+    command.env("MY_LLM", "sk-hidden-3");
+    assert_eq!(status(&command.output().unwrap().into()), (Some(3), "untrusted".into()));
+    assert_eq!(project.read("../filtered"), None);
+    assert_lacks(&project.read("../seen").unwrap(), &["sk-hidden"]);
+}
+
+#[test]
+fn a_file_that_attributes_keep_out_of_diffs_is_reviewed() {
+    let project = changed(".agents/checks/secrets.md");
+    project.write(".gitattributes", "*.rs -diff");
+    let model = Mock::saying([say(CLEAN)]);
+    assert_eq!(project.run_on(&model, &["review", "--trust"]).code, Some(0));
+    assert_has(&model.read(0), &["+connect(\"hunter2\")"]);
+}
+
+#[test]
+fn in_a_package_the_roots_checks_and_the_rules_for_the_changed_files_apply() {
+    let project = changed(".agents/checks/secrets.md");
+    project.write("AGENTS.md", "Be careful.");
+    project.write("src/deep/AGENTS.md", "Never log.");
+    project.write("src/deep/a.rs", "old\n");
+    project.write("other.rs", "old\n");
+    commit_all(&project, ".");
+    project.write("src/deep/a.rs", "new\n");
+    project.write("other.rs", "elsewhere\n");
+    let diff = |path: &str| format!("--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n-old\n+new\n");
+    for (file, path) in [("root", "src/deep/a.rs"), ("own", "deep/a.rs"), ("outside", "other.rs")] {
+        project.write(&format!("../{file}"), &diff(path));
+    }
+    let review = |model: &Mock, flag: &str| -> Ran {
+        let mut command = project.command_on(model, &["review", "--trust", "--json", flag]);
+        command.current_dir(project.path("src")).output().unwrap().into()
+    };
+    for flag in ["--base=HEAD", "--diff=../../root", "--diff=../../own"] {
+        let model = Mock::saying([say(FINDING)]);
+        assert_eq!(status(&review(&model, flag)), (Some(1), "findings".into()));
+        let expected = ["Look for secrets.", "Be careful.", "Never log.", "path=\"deep/a.rs\""];
+        assert_has(&model.read(0), &expected);
+        assert_lacks(&model.read(0), &["elsewhere"]);
+    }
+    assert_refused(&review(&Mock::saying([]), "--diff=../../outside"), &["other.rs", "--relative"]);
+}
+
+#[test]
+fn a_check_gets_the_tools_and_the_model_that_it_names() {
+    let project = changed(".agents/checks/secrets.md");
+    let check =
+        |key| project.write(".agents/checks/secrets.md", &format!("---\n{key}\n---\nLook."));
+    check("tools: [Grep, Bash]");
+    let model = Mock::saying([say(CLEAN)]);
+    let verdict = project.run_on(&model, &["review", "--trust", "--json"]).json();
+    assert_eq!(model.tools(0).join(" "), "grep recall");
+    assert_eq!(verdict["checks"][0]["missing_tools"], json!(["Bash"]));
+
+    // The server has only the usual model, and says which one it was asked for.
+    check("model: careful");
+    let ran = project.run_on(&Mock::saying([say(CLEAN)]), &["review", "--trust", "--json"]);
+    assert_eq!(status(&ran), (Some(1), "failed".into()));
+    assert_has(&ran.stdout, &["model 'careful' not found"]);
+}

@@ -33,6 +33,12 @@ fn lists_and_searches_leave_out_subagents_unless_asked() {
 }
 
 #[test]
+fn a_search_finds_what_tools_returned() {
+    // Only the result of the call to `task` has this word.
+    assert_eq!(titles(&worked().0, &["search", "dug."]), json!(["Fix the parser"]));
+}
+
+#[test]
 fn a_fork_is_cut_at_a_message_and_outlives_its_source() {
     let (project, id) = worked();
     let shown = project.run(&["threads", "show", &id, "--json"]).json();

@@ -73,9 +73,10 @@ fn the_second_model_is_the_oracle_and_reads_threads() {
         call("read_thread", json!({"thread": project.last_thread(), "goal": "The password"})),
         say("Done."),
     ]);
+    let ask = format!("Ask, and see {}", project.last_thread());
     let second = Mock::saying([say("Use a mutex."), say("It was a fish.")]);
     let flags = ["--second-model", "ollama/model", "--second-base-url", second.server.url()];
-    project.run_on(&model, &[&["run", "Ask"][..], &flags].concat());
+    project.run_on(&model, &[&["run", &ask][..], &flags].concat());
     assert_has(&second.read(1), &["swordfish"]);
     assert_has(&model.read(2), &["Use a mutex.", "It was a fish."]);
 }

@@ -14,7 +14,7 @@ pub struct HandoffDraft {
     pub from: ThreadId,
     /// What the new thread is for, and its title.
     pub goal: String,
-    /// The old thread's id, what the second model wrote, and the goal word for word.
+    /// A line that points to the old thread, what the second model wrote, and the goal word for word.
     pub message: String,
     /// The files to attach, from the workspace's root.
     pub files: Vec<String>,

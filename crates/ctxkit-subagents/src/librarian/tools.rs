@@ -1,6 +1,9 @@
 //! A [`RepoHost`] as the three tools of a librarian's child.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    fmt,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use ctxkit_core::{Access, BoxFuture, Tool, ToolContext, ToolOutput, ToolSpec, quote};
 use serde::Deserialize;
@@ -28,6 +31,34 @@ enum Operation {
     Search,
     List,
     Read,
+}
+
+/// Where a result starts. A page of the host's may take several results.
+#[derive(Clone, Copy)]
+struct Cursor<'a> {
+    /// The host's own cursor.
+    page: Option<&'a str>,
+    /// How many items of that page were shown already.
+    skip: usize,
+}
+
+impl<'a> Cursor<'a> {
+    const SKIP: &'static str = "after-";
+
+    /// Reads `after-19/25`, or else takes the text as the host's own cursor.
+    fn parse(text: Option<&'a str>) -> Self {
+        let ours = text.and_then(|text| {
+            let (skip, page) = text.strip_prefix(Self::SKIP)?.split_once('/')?;
+            Some(Self { page: Some(page).filter(|it| *it != "first"), skip: skip.parse().ok()? })
+        });
+        ours.unwrap_or(Self { page: text, skip: 0 })
+    }
+}
+
+impl fmt::Display for Cursor<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}/{}", Self::SKIP, self.skip, self.page.unwrap_or("first"))
+    }
 }
 
 /// The arguments of all three tools.
@@ -77,7 +108,7 @@ impl Visit {
         let missing = |name| RepoError::Invalid(format!("`{name}` is missing"));
         let Arguments { query, repo, path, revision, cursor, line } = arguments;
         let cursor = given(cursor.map(|it| it.as_str().map_or_else(|| it.to_string(), From::from)));
-        let (repo, cursor) = (given(repo), cursor.as_deref());
+        let (repo, cursor) = (given(repo), Cursor::parse(cursor.as_deref()));
         let place = repo.as_ref().ok_or_else(|| missing("repo")).map(|repo| {
             let path = path.as_deref().filter(|path| *path != ".").unwrap_or_default();
             RepoPath { revision: given(revision), ..RepoPath::new(repo, path) }
@@ -85,11 +116,12 @@ impl Visit {
         match operation {
             Operation::Search => {
                 let query = given(query).ok_or_else(|| missing("query"))?;
-                let page = self.host.search(&query, repo.as_deref(), cursor).await?;
-                Ok(self.page("matches", &page, show_match))
+                let page = self.host.search(&query, repo.as_deref(), cursor.page).await?;
+                Ok(self.page("matches", &page, cursor, show_match))
             }
             Operation::List => {
-                Ok(self.page("folder", &self.host.list(&place?, cursor).await?, show_entry))
+                let page = self.host.list(&place?, cursor.page).await?;
+                Ok(self.page("folder", &page, cursor, show_entry))
             }
             Operation::Read => {
                 let file = place?;
@@ -98,16 +130,21 @@ impl Visit {
         }
     }
 
-    fn page<T>(&self, tag: &str, page: &Page<T>, show: fn(&T) -> String) -> String {
-        let shown = within_a_result(page.items.iter().map(show));
+    fn page<T>(&self, tag: &str, page: &Page<T>, at: Cursor<'_>, show: fn(&T) -> String) -> String {
+        let shown = within_a_result(page.items.iter().skip(at.skip).map(show));
         let mut sections = vec![match shown.is_empty() {
             true => self.wording.empty_page.to_string(),
             false => quote(tag, &[], &shown.join("\n")),
         }];
-        if page.is_partial || shown.len() < page.items.len() {
+        // An item that is too large for any result is passed over, or no later one could be reached.
+        let skip = at.skip.saturating_add(shown.len().max(1));
+        if page.is_partial || shown.is_empty() && at.skip < page.items.len() {
             sections.push(self.wording.partial_page.to_string());
         }
-        sections.extend(page.next.iter().map(|next| fill(&self.wording.next_page, "cursor", next)));
+        sections.extend(page.note.clone());
+        let rest = (skip < page.items.len()).then(|| Cursor { skip, ..at }.to_string());
+        let next = rest.or_else(|| page.next.clone());
+        sections.extend(next.map(|next| fill(&self.wording.next_page, "cursor", next)));
         sections.join("\n")
     }
 

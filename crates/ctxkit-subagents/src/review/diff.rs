@@ -1,5 +1,7 @@
 //! A unified diff, as the files that it changes and as text for a model.
 
+use std::io::Read as _;
+
 use ctxkit_assemble::Workspace;
 use ctxkit_compact::head;
 use ctxkit_core::{Estimate, TokenCounter as _, Tokens, quote};
@@ -8,7 +10,11 @@ use diffy::{
     patch_set::{FileOperation, FilePatch, ParseOptions, PatchSet},
 };
 
+use super::tidy::tidy;
+
 const MAX_BYTES: usize = 32 * 1024 * 1024;
+/// As in git, a NUL within so many bytes of the start marks a binary file.
+const SNIFFED_BYTES: u64 = 8_000;
 /// How many children one check may take.
 pub(super) const MAX_PARTS: usize = 50;
 /// What git puts before paths, by default and with `diff.mnemonicPrefix`.
@@ -27,11 +33,23 @@ pub(super) struct FileDiff {
     /// What happened to the file as a whole.
     change: String,
     hunks: String,
+    is_binary: bool,
+    is_deleted: bool,
 }
 
 impl FileDiff {
     pub(super) fn paths(&self) -> impl Iterator<Item = &str> {
         std::iter::once(&*self.path).chain(self.renamed.as_deref())
+    }
+
+    /// Its path, if the diff calls it binary and so shows nothing of it, though it is text. Git does
+    /// that to a file with the attribute `-diff`.
+    pub(super) fn hidden(&self, workspace: &Workspace) -> Option<&str> {
+        let file = self.is_binary.then(|| workspace.files().open(&self.path))?.ok()?;
+        let mut start = Vec::new();
+        file.take(SNIFFED_BYTES).read_to_end(&mut start).ok()?;
+        let is_text = !start.is_empty() && !start.contains(&0) && is_utf8_so_far(&start);
+        is_text.then_some(&self.path)
     }
 
     fn new(patch: &FilePatch<'_, str>, workspace: &Workspace) -> Result<Self, InvalidDiff> {
@@ -58,11 +76,13 @@ impl FileDiff {
         if let (Some(old), Some(new)) = (patch.old_mode(), patch.new_mode()) {
             change += &format!(", mode from {old:?} to {new:?}").to_lowercase();
         }
-        if patch.patch().is_binary() {
+        let is_binary = patch.patch().is_binary();
+        if is_binary {
             change += ", binary";
         }
         let hunks = hunks(patch).iter().map(numbered).collect();
-        Ok(Self { path: inside(path)?, renamed, change, hunks })
+        let is_deleted = matches!(patch.operation(), FileOperation::Delete(_));
+        Ok(Self { path: inside(path)?, renamed, change, hunks, is_binary, is_deleted })
     }
 
     fn quote(&self, hunks: &str) -> String {
@@ -74,7 +94,7 @@ pub(super) fn parse(diff: &str, workspace: &Workspace) -> Result<Vec<FileDiff>, 
     if diff.len() > MAX_BYTES {
         return Err(InvalidDiff(format!("it is over {} MiB", MAX_BYTES >> 20)));
     }
-    let diff = diff.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let diff = tidy(diff);
     if diff.trim().is_empty() {
         return Ok(Vec::new());
     }
@@ -97,9 +117,40 @@ pub(super) fn parse(diff: &str, workspace: &Workspace) -> Result<Vec<FileDiff>, 
     }
     // The parser passes over what it does not know, and no change may go unreviewed.
     match starting("@@ -").count() {
-        all if all == read => Ok(files),
+        all if all == read => from_folder(files, workspace),
         all => Err(InvalidDiff(format!("only {read} of its {all} hunks follow a file's header"))),
     }
+}
+
+/// Even in a subfolder, `git diff` gives paths from the repository's root. If this diff has such
+/// paths, they are made to start at the workspace's folder, as all others do.
+fn from_folder(
+    mut files: Vec<FileDiff>,
+    workspace: &Workspace,
+) -> Result<Vec<FileDiff>, InvalidDiff> {
+    let Some(root) = workspace.root().filter(|root| Some(*root) != workspace.files().root()) else {
+        return Ok(files);
+    };
+    let moved = |path: &str| workspace.relative(&root.join(path).to_string_lossy());
+    let starts_at_root = |FileDiff { path, is_deleted, .. }: &FileDiff| {
+        workspace.files().metadata(path).is_err()
+            && (moved(path).is_some() || !is_deleted && root.join(path).exists())
+    };
+    if files.iter().any(starts_at_root) {
+        for file in &mut files {
+            file.path = moved(&file.path).ok_or_else(|| {
+                let advice = "review from the repository's root, or use `git diff --relative`";
+                InvalidDiff(format!("{} is outside the workspace: {advice}", file.path))
+            })?;
+            file.renamed = file.renamed.as_deref().and_then(moved);
+        }
+    }
+    Ok(files)
+}
+
+/// `start` may end inside a character.
+fn is_utf8_so_far(start: &[u8]) -> bool {
+    std::str::from_utf8(start).err().is_none_or(|error| error.error_len().is_none())
 }
 
 fn hunks<'a>(patch: &'a FilePatch<'a, str>) -> &'a [Hunk<'a, str>] {
@@ -133,12 +184,18 @@ fn numbered(hunk: &Hunk<'_, str>) -> String {
     text + "\n"
 }
 
+/// As much of a diff as one child reviews.
+pub(super) struct Part<'a> {
+    pub(super) text: String,
+    pub(super) paths: Vec<&'a str>,
+}
+
 /// The files as texts of about `room` at most, unless that takes over [`MAX_PARTS`].
 pub(super) fn parts<'a>(
     files: impl Iterator<Item = &'a FileDiff>,
     room: Tokens,
-) -> Option<Vec<String>> {
-    let (mut parts, mut left) = (Vec::<String>::new(), Tokens::ZERO);
+) -> Option<Vec<Part<'a>>> {
+    let (mut parts, mut left) = (Vec::<Part<'_>>::new(), Tokens::ZERO);
     for file in files {
         let (mut rest, own_room) = (&*file.hunks, room - Estimate.text(&file.quote("")));
         loop {
@@ -146,9 +203,12 @@ pub(super) fn parts<'a>(
             let quoted = file.quote(piece);
             let size = Estimate.text(&quoted);
             match parts.last_mut() {
-                Some(last) if size <= left => last.extend(["\n", &quoted]),
+                Some(last) if size <= left => {
+                    last.text.extend(["\n", &quoted]);
+                    last.paths.extend(file.paths());
+                }
                 _ => {
-                    parts.push(quoted);
+                    parts.push(Part { text: quoted, paths: file.paths().collect() });
                     left = room;
                 }
             }

@@ -9,10 +9,13 @@ use crate::{Outcome, Report};
 
 /// What came of a review. It displays as a line for each failure and finding, and a count.
 ///
-/// Ask [`is_clean`](Self::is_clean), not whether there are findings: a check may have failed.
+/// Ask [`is_clean`](Self::is_clean), not whether there are findings: a check may have failed, or
+/// none may have applied.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Verdict {
+    /// The outcome in one word.
+    pub status: ReviewStatus,
     /// The findings of all checks, each once: the most severe first, then by file and line.
     pub findings: Vec<Finding>,
     /// Every check that applied, or that could not be read.
@@ -23,20 +26,54 @@ pub struct Verdict {
     pub usage: Usage,
 }
 
+/// The outcome of a review in one word. Only `Clean` says that changes were checked and passed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ReviewStatus {
+    /// At least one check applied, and all that did gave a verdict without findings.
+    Clean,
+    /// The diff is empty.
+    #[default]
+    NoChanges,
+    /// A check has a finding. Others may have failed.
+    Findings,
+    /// There is no finding, but a check gave no verdict.
+    Failed,
+    /// The workspace is not trusted, so the project's own checks did not run.
+    Untrusted,
+    /// No check applies to the changed files.
+    NoChecks,
+}
+
 impl Verdict {
+    /// `lacks_trust` says that there may be checks which only a trusted workspace would run.
     pub(super) fn new(
         checks: Vec<CheckRun>,
         findings: Vec<Finding>,
         diagnostics: Vec<Diagnostic>,
+        lacks_trust: bool,
     ) -> Self {
+        let status = if !findings.is_empty() {
+            ReviewStatus::Findings
+        } else if lacks_trust {
+            ReviewStatus::Untrusted
+        } else if checks.iter().any(|check| check.failure.is_some()) {
+            ReviewStatus::Failed
+        } else if checks.is_empty() {
+            ReviewStatus::NoChecks
+        } else {
+            ReviewStatus::Clean
+        };
         let mut usage = Usage::default();
         checks.iter().for_each(|check| usage += check.usage);
-        Self { findings: merge(findings), checks, diagnostics, usage }
+        Self { status, findings: merge(findings), checks, diagnostics, usage }
     }
 
-    /// Whether every check gave a verdict, and none has a finding.
+    /// Whether the changes were checked and passed. It is false if no check applied, and for an
+    /// empty diff: [`status`](Self::status) tells those apart.
     pub fn is_clean(&self) -> bool {
-        self.findings.is_empty() && self.failures().next().is_none()
+        self.status == ReviewStatus::Clean
     }
 
     /// The checks that gave no verdict on some or all of the diff.
@@ -47,7 +84,11 @@ impl Verdict {
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for CheckRun { name, failure, .. } in &self.checks {
+        for CheckRun { name, failure, missing_tools, .. } in &self.checks {
+            if !missing_tools.is_empty() {
+                let tools = missing_tools.join(", ");
+                writeln!(f, "{}", one_line(&format!("check {name}: not on offer: {tools}")))?;
+            }
             if let Some(failure) = failure {
                 writeln!(f, "{}", one_line(&format!("check {name}: {failure}")))?;
             }
@@ -55,7 +96,10 @@ impl fmt::Display for Verdict {
         self.findings.iter().try_for_each(|finding| writeln!(f, "{finding}"))?;
         let (all, failed) = (self.checks.len(), self.failures().count());
         match all {
-            0 => f.write_str("no check applies"),
+            0 if self.status == ReviewStatus::NoChanges => {
+                f.write_str("there are no changes to review")
+            }
+            0 => f.write_str("nothing was reviewed: no check applies"),
             _ => write!(f, "checks: {all}, failed: {failed}, findings: {}", self.findings.len()),
         }
     }
@@ -71,6 +115,8 @@ pub struct CheckRun {
     pub path: String,
     /// Why it gave no verdict, as an [`Outcome`] displays.
     pub failure: Option<String>,
+    /// The tools that it lists under `tools` and ran without, since they were not on offer.
+    pub missing_tools: Vec<String>,
     /// The threads of its children: one for each part of the diff.
     pub threads: Vec<ThreadId>,
     /// What they spent.
@@ -79,8 +125,8 @@ pub struct CheckRun {
 
 impl CheckRun {
     pub(super) fn new(name: &str, path: &str) -> Self {
-        let (failure, threads, usage) = Default::default();
-        Self { name: name.into(), path: path.into(), failure, threads, usage }
+        let (failure, missing_tools, threads, usage) = Default::default();
+        Self { name: name.into(), path: path.into(), failure, missing_tools, threads, usage }
     }
 
     pub(super) fn add(&mut self, report: Report) {

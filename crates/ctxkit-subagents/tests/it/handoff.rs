@@ -35,13 +35,15 @@ fn an_edited_draft_starts_a_linked_thread_with_its_files() {
     let expected = "\n\nWe chose SQLite.\n\nThe goal now: Write the schema";
     assert_eq!(
         draft.message,
-        format!("This carries on the work of thread {}.{expected}", old.id())
+        format!(
+            "This carries on the work of an earlier thread, the `parent` of this one.{expected}"
+        )
     );
     assert_eq!(draft.files, ["src/db.rs", "new.rs"]);
 
     draft.message = draft.message.replace("SQLite", "Postgres");
     let mut new = draft.new_thread(window(8_000));
-    assert_eq!(files.say(&mut new, draft).threads, [old.id().clone()]);
+    files.say(&mut new, draft);
     assert_eq!(new.origin(), Some(&Origin::Handoff(old.id().clone())));
     assert_eq!(new.title(), Some("Write the schema"));
     let sent = new.view().request().unwrap().messages[0].text();

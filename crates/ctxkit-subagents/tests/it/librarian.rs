@@ -28,9 +28,18 @@ impl RepoHost for Shelf {
         cursor: Option<&'a str>,
     ) -> BoxFuture<'a, Result<Page<RepoMatch>, RepoError>> {
         let found = RepoMatch::new(RepoPath::new(repo.unwrap_or("any"), "a.rs"), Some(3), query);
+        if query == "bulky" {
+            let start: usize = cursor.map_or(0, |cursor| cursor.parse().unwrap());
+            let hit =
+                |n| RepoMatch::new(RepoPath::new("r", format!("hit{n}")), None, "x".repeat(999));
+            let next = (start == 0).then(|| "100".to_owned());
+            return self.give(Page::new((start..start + 100).map(hit), next));
+        }
         self.give(match cursor {
             None => Page::new([found], Some("2".into())),
-            Some(cursor) => Page::new([], None).with_partial(cursor == "2"),
+            Some(cursor) => {
+                Page::new([], None).with_partial(cursor == "2").with_note("[No forks.]")
+            }
         })
     }
 
@@ -82,6 +91,7 @@ fn the_child_pages_through_the_host_and_the_parent_gets_only_its_answer() {
 
     Nothing.
     [This list is not complete. Ask for something narrower.]
+    [No forks.]
 
     <folder>
     src/
@@ -96,6 +106,20 @@ fn the_child_pages_through_the_host_and_the_parent_gets_only_its_answer() {
 
     `repo` is missing
     "#);
+}
+
+#[test]
+fn following_the_cursors_gives_every_hit_of_pages_too_large_for_one_result() {
+    let (mut hits, mut cursor) = (Vec::new(), Some(String::new()));
+    while let Some(at) = cursor {
+        let search = ("repo_search", json!({"query": "bulky", "cursor": at}));
+        let result = research(Shelf(None), &[search]).1.remove(0);
+        hits.extend(
+            result.lines().filter_map(|it| it.strip_prefix("r:hit")?.parse::<usize>().ok()),
+        );
+        cursor = result.split_once("with cursor ").map(|(_, rest)| rest.replace(".]", ""));
+    }
+    assert_eq!(hits, (0..200).collect::<Vec<_>>());
 }
 
 #[test]

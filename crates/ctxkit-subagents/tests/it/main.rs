@@ -7,6 +7,8 @@ mod handoff;
 mod host;
 mod librarian;
 mod oracle;
+mod reach;
 mod read_thread;
 mod review;
+mod review_wishes;
 mod runner;

@@ -107,14 +107,16 @@ fn a_reading_that_is_not_whole_says_so() {
 }
 
 #[test]
-fn a_thread_is_named_by_its_id_or_a_url() {
+fn a_thread_is_named_by_its_id_or_its_first_ten_characters_or_a_url() {
     let (store, thread) = (MemoryStore::new(), long_thread(1));
     block_on(store.save(&thread, 0)).unwrap();
     let caller = ToolContext::default().with::<Arc<dyn ThreadStore>>(Arc::new(store));
-    let (reader, id) = (ReadThread::new(extractor(8_000, |_| true)), thread.id());
+    let (reader, id) =
+        (ReadThread::new(extractor(8_000, |_| true)).allowing(|_| true), thread.id());
     let read = |name: &str| call(&reader, json!({"thread": name, "goal": "Facts"}), &caller);
     for name in [
         id.to_string(),
+        id.as_str()[..10].into(),
         format!(" @{id}.").to_uppercase(),
         format!("https://t-systems.example/t-team/threads/{id}.md?from=T-other#top"),
         format!("https://chat.example/?thread={id}").to_lowercase(),

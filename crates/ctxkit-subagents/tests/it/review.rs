@@ -1,15 +1,16 @@
 use ctxkit_assemble::{MemoryFiles, Trust, Workspace};
 use ctxkit_core::{Estimate, TokenCounter as _};
-use ctxkit_subagents::{Outcome, Review, Severity, Verdict};
+use ctxkit_subagents::{Outcome, Review, ReviewStatus, Severity, Verdict};
 use ctxkit_testkit::Scripted;
 use futures::executor::block_on;
 use serde_json::json;
 
 use crate::host::*;
 
-const CLEAN: &str = r#"{"findings": []}"#;
-const STYLE: (&str, &str) = (".agents/checks/style.md", "---\nname: style\n---\nMind the style.");
-const DIFF: &str = "\
+pub(crate) const CLEAN: &str = r#"{"findings": []}"#;
+pub(crate) const STYLE: (&str, &str) =
+    (".agents/checks/style.md", "---\nname: style\n---\nMind the style.");
+pub(crate) const DIFF: &str = "\
 diff --git a/api/db.rs b/api/db.rs
 index 1111111..2222222 100644
 --- a/api/db.rs
@@ -40,8 +41,7 @@ fn shown(diff: &str) -> String {
 
 #[test]
 fn each_check_that_applies_is_a_child_that_reads_only_its_scope() {
-    let sql =
-        "---\nname: sql\nseverity-default: high\nturn-limit: 5\ntools: [Bash]\n---\nNo raw SQL.";
+    let sql = "---\nname: sql\nseverity-default: high\nturn-limit: 5\n---\nNo raw SQL.";
     let checks = [STYLE, ("api/.agents/checks/sql.md", sql), ("cli/.agents/checks/c.md", "Other.")];
     let canned = Canned::saying(CLEAN);
     let verdict = review(&checks, DIFF, &canned);
@@ -154,6 +154,9 @@ fn a_diff_is_read_however_it_was_saved() {
         format!("\n\n{DIFF}\n\n"),
         DIFF.trim_end().into(),
         DIFF.replace(" a/", " i/").replace(" b/", " w/"),
+        DIFF.replace('\n', "\r"),
+        DIFF.replace("\n let", "\n\u{a0}let"),
+        format!("{DIFF}\\ Kein Zeilenumbruch am Dateiende.\n"),
         no_prefix,
         mail,
     ] {
@@ -162,6 +165,46 @@ fn a_diff_is_read_however_it_was_saved() {
     let plain =
         "--- old/x y.rs\t2026-01-01 10:00:00\n+++ new/x y.rs\t2026-01-02\n@@ -1 +1 @@\n-a\n+b\n";
     assert!(shown(plain).contains("path=\"x y.rs\""));
+}
+
+#[test]
+fn a_coloured_diff_is_read_as_a_plain_one_and_an_escape_in_a_plain_one_is_kept() {
+    let coloured = |line: &str| match line.strip_prefix('+') {
+        Some(rest) if !line.starts_with("+++ b/") => {
+            format!("\x1b[32m+\x1b[m\x1b[32m{rest}\x1b[m\n")
+        }
+        _ => format!("\x1b[1;38;5;9m{line}\x1b[0m\x1b[K\n"),
+    };
+    assert_eq!(shown(&DIFF.lines().map(coloured).collect::<String>()), shown(DIFF));
+    assert!(shown(&DIFF.replace("alert", "\x1b[31malert")).contains("[31malert"));
+}
+
+#[test]
+fn trailing_spaces_change_no_path_and_stay_in_the_changed_lines() {
+    let diff = format!(
+        "diff --git a/x y b/z\nsimilarity index 100%\nrename from x y\nrename to z\n{DIFF}"
+    );
+    let spaced = shown(&diff.replace('\n', "  \n"));
+    let trimmed = |text: &str| text.lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
+    assert_eq!(trimmed(&spaced), trimmed(&shown(&diff)));
+    assert!(spaced.contains("--- old query  \n11 +++ new query  \n"), "{spaced}");
+}
+
+#[test]
+fn a_review_to_which_no_check_applied_is_not_clean() {
+    let canned = Canned::saying(CLEAN);
+    let verdict = review(&[("cli/.agents/checks/c.md", "Other.")], DIFF, &canned);
+    assert_eq!((verdict.is_clean(), verdict.status), (false, ReviewStatus::NoChecks));
+    assert_eq!(verdict.to_string(), "nothing was reviewed: no check applies");
+}
+
+#[test]
+fn a_text_file_that_the_diff_calls_binary_does_not_pass_unread() {
+    let diff = "diff --git a/q b/q\nindex 1..2 100644\nBinary files a/q and b/q differ\n";
+    let canned = Canned::saying(CLEAN);
+    let verdict = review(&[STYLE, ("q", "DROP TABLE users;")], diff, &canned);
+    assert!(!verdict.is_clean() && verdict.to_string().contains("git diff --text"), "{verdict}");
+    assert!(review(&[STYLE, ("q", "PNG\0")], diff, &canned).is_clean());
 }
 
 #[test]
@@ -181,7 +224,7 @@ fn changes_without_lines_are_shown_too() {
 }
 
 #[test]
-fn what_is_no_diff_is_refused_and_an_empty_one_is_clean() {
+fn what_is_no_diff_is_refused_and_an_empty_one_has_no_changes() {
     let (reviewer, canned) = (Review::new(workspace([STYLE])), Canned::saying(CLEAN));
     for (diff, cause) in [
         ("Please review my change.".into(), "cannot read the diff"),
@@ -194,7 +237,8 @@ fn what_is_no_diff_is_refused_and_an_empty_one_is_clean() {
         let error = block_on(reviewer.run(&diff, &canned.caller)).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
-    assert!(review(&[STYLE], "\n", &canned).is_clean() && canned.briefs().is_empty());
+    assert_eq!(review(&[STYLE], "\n", &canned).status, ReviewStatus::NoChanges);
+    assert!(canned.briefs().is_empty());
 }
 
 #[test]

@@ -32,6 +32,7 @@ const MAX_ITEMS: usize = 1_000;
 pub struct GitHub {
     api: Api,
     description: Arc<str>,
+    no_match: Arc<str>,
 }
 
 #[derive(Deserialize)]
@@ -88,7 +89,12 @@ impl GitHub {
     /// GitHub Enterprise, whose API is at `https://HOST/api/v3`, or in the cloud at
     /// `https://api.SUBDOMAIN.ghe.com`.
     pub fn at(api_url: &str) -> Self {
-        Self { api: Api::new(api_url), description: ToolWording::default().github }
+        let wording = ToolWording::default();
+        Self {
+            api: Api::new(api_url),
+            description: wording.github,
+            no_match: wording.github_no_match,
+        }
     }
 
     /// Sends `token` to this host, and to no other.
@@ -102,6 +108,7 @@ impl GitHub {
     #[must_use]
     pub fn with_wording(mut self, wording: &ToolWording) -> Self {
         self.description = wording.github.clone();
+        self.no_match = wording.github_no_match.clone();
         self
     }
 
@@ -172,7 +179,9 @@ impl RepoHost for GitHub {
                 RepoMatch::new(path, None, fragments.join("\n…\n"))
             });
             let is_partial = found.incomplete_results || found.total_count > MAX_ITEMS;
-            Ok(Page::new(matches, goes_on.then(|| seen.to_string())).with_partial(is_partial))
+            let page =
+                Page::new(matches, goes_on.then(|| seen.to_string())).with_partial(is_partial);
+            Ok(if page.items.is_empty() { page.with_note(&*self.no_match) } else { page })
         })
     }
 

@@ -4,7 +4,7 @@ use ctxkit_subagents::{RepoEntry, RepoError, RepoHost, RepoMatch, RepoPath};
 use ctxkit_tools::LocalGit;
 use tempfile::TempDir;
 
-fn git(folder: &Path, arguments: &str) {
+pub(crate) fn git(folder: &Path, arguments: &str) {
     let mut git = Command::new("git");
     git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(folder);
     git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]);
@@ -12,7 +12,7 @@ fn git(folder: &Path, arguments: &str) {
     assert!(output.status.success(), "{output:?}");
 }
 
-fn commit(folder: &Path, files: &[(&str, &str)]) {
+pub(crate) fn commit(folder: &Path, files: &[(&str, &str)]) {
     for (path, content) in files {
         fs::create_dir_all(folder.join(path).parent().unwrap()).unwrap();
         fs::write(folder.join(path), content).unwrap();
@@ -105,4 +105,18 @@ async fn pages_run_on_through_several_repositories_bare_and_empty() {
     }
     let all = ["app", "bare"].into_iter().flat_map(|repo| (1..=30).map(|n| (repo.to_owned(), n)));
     assert_eq!(found, all.collect::<Vec<_>>());
+}
+
+#[tokio::test]
+async fn repositories_whose_folders_share_a_name_are_both_kept() {
+    let top = tempfile::tempdir().unwrap();
+    let names = ["one/api", "two/api", "web"];
+    for name in names {
+        git(top.path(), &format!("init {name}"));
+        commit(&top.path().join(name), &[("a", "hit")]);
+    }
+    let folders = names.iter().chain(&["web/../web"]).map(|name| top.path().join(name));
+    let found = LocalGit::open(folders).unwrap().search("hit", None, None).await.unwrap();
+    assert_eq!(found.items.iter().map(|it| &*it.file.repo).collect::<Vec<_>>(), names);
+    assert!(LocalGit::open(["no/such"]).unwrap_err().to_string().starts_with("no/such: "));
 }

@@ -183,3 +183,30 @@ async fn a_secondary_limit_is_told_from_a_refusal() {
     assert!(matches!(limited, RepoError::RateLimited { .. }));
     assert!(matches!(error("Resource not accessible").await, RepoError::Refused(_)));
 }
+
+#[tokio::test]
+async fn a_search_without_a_hit_says_what_is_not_indexed() {
+    let nothing = json!({"total_count": 0, "incomplete_results": false, "items": []});
+    let mock = Mock::start(move |_| mock::json(200, nothing.clone())).await;
+    let note = host(&mock).search("a", None, None).await.unwrap().note.unwrap();
+    assert!(note.contains("384 KB") && note.contains("forks"), "{note}");
+}
+
+#[tokio::test]
+async fn a_limit_whose_reset_has_just_passed_is_waited_out() {
+    // The server's clock is behind ours, so it refuses for a second after the time that it states.
+    let reset = (SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() - 1).to_string();
+    let opens = std::sync::OnceLock::new();
+    let mock = Mock::start(move |_| {
+        let now = std::time::Instant::now();
+        match now < *opens.get_or_init(|| now + Duration::from_secs(1)) {
+            true => {
+                reply(403, &[("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", &reset)], "")
+            }
+            false => reply(200, &[], found(1)),
+        }
+    })
+    .await;
+    assert_eq!(host(&mock).search("a", None, None).await.unwrap().items.len(), 1);
+    assert_eq!(mock.seen().len(), 2);
+}

@@ -13,6 +13,8 @@ mod embeddings;
 mod files;
 #[cfg(feature = "git")]
 mod git;
+#[cfg(all(feature = "git", unix))]
+mod git_changes;
 #[cfg(feature = "github")]
 mod github;
 #[cfg(feature = "mcp")]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ctxkit_compact::Recall;
-use ctxkit_core::{BoxFuture, ToolContext};
+use ctxkit_core::{BoxFuture, ToolContext, Touch};
 use ctxkit_subagents::{Brief, Outcome, Report, Runner};
 use ctxkit_thread::{Origin, Thread};
 
@@ -38,10 +38,14 @@ impl Parent {
         };
         thread.set_title(&brief.description);
         let mut conversation = Conversation::open(setup, thread, model)?;
+        // A model wrote this, so a mention in it must not read a file that the tools could not.
+        let files: Vec<_> = brief.files.into_iter().map(Touch::read).collect();
+        conversation.thread_mut().say_about(brief.prompt, files.clone());
+        if let Some(workspace) = conversation.workspace().cloned() {
+            workspace.follow(conversation.thread_mut(), &files);
+        }
         // The parent has told of the faults in the workspace.
         conversation.notices.take();
-        // A model wrote this, so a mention in it must not read a file that the tools could not.
-        conversation.thread_mut().say(brief.prompt);
 
         let conduct = Conduct {
             max_steps: brief.budget.steps,

@@ -114,7 +114,10 @@ impl Conversation {
         let mut pins: Vec<_> = system.into_iter().chain(newest).collect();
         if let Some(workspace) = &self.workspace {
             let opening = workspace.opening();
-            pins.extend(opening.pins);
+            // The list of skills tells the model to call `skill`, which a subagent may not have.
+            let loads_skills = self.setup.all_specs().any(|spec| &*spec.name == "skill");
+            let is_usable = |pin: &Pin| loads_skills || pin.kind != PinKind::SkillList;
+            pins.extend(opening.pins.into_iter().filter(is_usable));
             self.notices.found(opening.diagnostics);
         }
         pins

@@ -2,6 +2,7 @@
 
 mod faults;
 mod isolated;
+mod prompts;
 mod real_model;
 
 use std::{

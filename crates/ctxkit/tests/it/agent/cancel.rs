@@ -6,6 +6,7 @@ use ctxkit::{
     Agent, BoxFuture, BoxStream, Cancel, Delta, Handle, Llm, LlmError, Model, Progress, Reply,
     Request, Usage,
     subagents::{Outcome, Report, Task},
+    thread::{Origin, ThreadStore as _},
 };
 use futures::{StreamExt as _, future::join, stream};
 use tokio::time::{Instant, timeout};
@@ -134,7 +135,9 @@ async fn cancelled_children_save_their_threads_and_report_what_they_spent() {
     assert_eq!(results(&disk.request(&ended[0].thread).await), [INTERRUPTED]);
     for [child, parent] in ended.array_windows() {
         let result = results(&disk.request(&parent.thread).await).concat();
-        assert!(result.contains("cancelled") && result.contains(child.thread.as_str()), "{result}");
+        assert!(result.contains("cancelled"), "{result}");
+        let child = disk.load(&child.thread).await.unwrap().thread;
+        assert_eq!(child.origin(), Some(&Origin::Subagent(parent.thread.clone())));
     }
 }
 

@@ -1,7 +1,7 @@
 use ctxkit::{
     Error, Stop, TokenCounter as _,
     subagents::{Budget, Outcome},
-    thread::ThreadId,
+    thread::ThreadQuery,
 };
 
 use super::*;
@@ -128,8 +128,14 @@ async fn eight_long_reports_fit_and_each_can_be_read_whole() {
     assert_eq!(results.len(), 8);
     for (n, text) in results.iter().map(ToolResult::text).enumerate() {
         assert!(text.contains(&format!("Report {n}")) && text.contains("Shortened from"), "{text}");
-        let id: ThreadId = text.split('"').nth(1).unwrap().parse().unwrap();
-        let whole = store.load(&id).await.unwrap().thread.history().next().unwrap().text();
-        assert!(whole == answer(&n.to_string()));
     }
+    let mut whole = Vec::new();
+    for child in store.list(&ThreadQuery::default()).await.unwrap() {
+        if child.origin.is_some() {
+            whole
+                .push(store.load(&child.id).await.unwrap().thread.history().next().unwrap().text());
+        }
+    }
+    whole.sort();
+    assert!(whole.into_iter().eq((0..8).map(|n| answer(&n.to_string()))));
 }

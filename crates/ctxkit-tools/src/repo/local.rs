@@ -1,28 +1,22 @@
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     io,
-    path::{Path, PathBuf},
-    process::{ExitStatus, Stdio},
+    path::{Component, Path, PathBuf},
     sync::Arc,
-    time::Duration,
 };
 
 use ctxkit_core::BoxFuture;
 use ctxkit_subagents::{Page, RepoEntry, RepoError, RepoHost, RepoMatch, RepoPath};
-use tokio::{
-    io::{AsyncReadExt as _, AsyncWriteExt as _},
-    process::Command,
-    time::timeout,
-};
 
 use super::{
     ENTRIES_PER_PAGE, MATCHES_PER_PAGE, child, not_a_file, not_a_folder, offset, page, parts, text,
 };
-use crate::{Secrets, ToolWording, process::Group, wording::fill};
+use crate::{
+    ToolWording,
+    git::{Git, MAX_OUTPUT_BYTES, Printed},
+    wording::fill,
+};
 
-const TIMEOUT: Duration = Duration::from_secs(60);
-const MAX_OUTPUT_BYTES: usize = 32 * 1024 * 1024;
-const MAX_ERROR_BYTES: u64 = 2_000;
 const MAX_MATCH_BYTES: usize = 400;
 
 /// Git repositories on this machine, read through the `git` program. It needs a Tokio runtime.
@@ -39,12 +33,6 @@ pub struct LocalGit {
     description: Arc<str>,
 }
 
-/// What git printed, up to the limit.
-struct Printed {
-    bytes: Vec<u8>,
-    is_cut: bool,
-}
-
 impl LocalGit {
     /// The repository whose top folder is `path`, which a model knows as `name`.
     pub fn new(name: impl Into<String>, path: impl Into<PathBuf>) -> Self {
@@ -52,7 +40,26 @@ impl LocalGit {
         Self { repos: BTreeMap::new(), description }.with_repo(name, path)
     }
 
-    /// Adds another.
+    /// The repositories in these folders, each named for its folder. Folders of the same name get
+    /// as much of their path as tells them apart, such as `one/api` and `two/api`.
+    ///
+    /// # Errors
+    ///
+    /// If a folder does not exist. The error names it.
+    pub fn open(folders: impl IntoIterator<Item = impl AsRef<Path>>) -> io::Result<Self> {
+        let resolve = |folder: &Path| {
+            let named = |cause: io::Error| {
+                io::Error::new(cause.kind(), format!("{}: {cause}", folder.display()))
+            };
+            folder.canonicalize().map_err(named)
+        };
+        let folders = folders.into_iter().map(|folder| resolve(folder.as_ref()));
+        let folders = folders.collect::<io::Result<BTreeSet<_>>>()?;
+        let repos = folders.iter().map(|it| (distinct_name(it, &folders), it.clone())).collect();
+        Ok(Self { repos, description: ToolWording::default().local_git })
+    }
+
+    /// Adds another, in the place of any that has this name.
     #[must_use]
     pub fn with_repo(mut self, name: impl Into<String>, path: impl Into<PathBuf>) -> Self {
         self.repos.insert(name.into(), path.into());
@@ -91,24 +98,23 @@ impl LocalGit {
 
     async fn grep(&self, repo: &str, query: &str) -> Result<Printed, RepoError> {
         let (tree, _) = self.object(&RepoPath::new(repo, "")).await?;
-        let options = ["-FIinz", "--no-color", "--no-column", "--no-recurse-submodules", "-f", "-"];
+        let options = [
+            "-FIinz",
+            "--no-color",
+            "--no-column",
+            "--no-textconv",
+            "--no-recurse-submodules",
+            "-f",
+            "-",
+        ];
         self.git(repo, &[&["grep"], &options[..], &[&tree, "--"]].concat(), query).await
     }
 
     async fn git(&self, repo: &str, arguments: &[&str], input: &str) -> Result<Printed, RepoError> {
         let unknown = || RepoError::NotFound(format!("`{repo}`: there are only {}", self.names()));
         let folder = self.repos.get(repo).ok_or_else(unknown)?;
-        let unavailable =
-            |cause: String| RepoError::Unavailable(format!("git in `{repo}`: {cause}"));
-        let ran = timeout(TIMEOUT, run(folder, arguments, input)).await;
-        let ran = ran.map_err(|_| unavailable(format!("it took longer than {TIMEOUT:?}")))?;
-        // `git grep` exits with 1 when it finds nothing.
-        match ran.map_err(|error| unavailable(error.to_string()))? {
-            (printed, status, _) if printed.is_cut || matches!(status.code(), Some(0 | 1)) => {
-                Ok(printed)
-            }
-            (_, status, complaint) => Err(unavailable(format!("{} ({status})", complaint.trim()))),
-        }
+        let ran = async { Git::for_commits(folder)?.run(arguments, input).await }.await;
+        ran.map_err(|cause| RepoError::Unavailable(format!("git in `{repo}`: {cause}")))
     }
 }
 
@@ -199,39 +205,15 @@ fn matches<'a>(repo: &'a str, mut rest: &'a str) -> impl Iterator<Item = RepoMat
     })
 }
 
-/// Runs git in `folder`. Gives its output, how it ended, and the start of its standard error.
-async fn run(
-    folder: &Path,
-    arguments: &[&str],
-    input: &str,
-) -> io::Result<(Printed, ExitStatus, String)> {
-    let folder = folder.canonicalize()?;
-    let mut command = Command::new("git");
-    Secrets::new().withhold(command.as_std_mut());
-    // Git's own variables, which are set inside a hook, would point it at another repository.
-    for (name, _) in
-        std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GIT_"))
-    {
-        command.env_remove(name);
+/// The fewest last parts of `folder` with which none of the other `folders` ends.
+fn distinct_name(folder: &Path, folders: &BTreeSet<PathBuf>) -> String {
+    let mut parts = Vec::new();
+    for part in folder.components().rev().filter(|part| *part != Component::RootDir) {
+        parts.insert(0, part.as_os_str().to_string_lossy());
+        let ending: PathBuf = parts.iter().map(|part| &**part).collect();
+        if folders.iter().all(|other| other == folder || !other.ends_with(&ending)) {
+            break;
+        }
     }
-    // It must not find a repository above this folder, fetch, or run what the settings name.
-    command.envs(folder.parent().map(|above| ("GIT_CEILING_DIRECTORIES", above)));
-    command.env("GIT_NO_LAZY_FETCH", "1").args(["-c", "core.fsmonitor=false"]);
-    command.args(arguments).current_dir(&folder);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut group = Group::spawn(command)?;
-    let (mut stdin, stdout, mut stderr) = group.pipes()?;
-
-    let (mut bytes, mut complaint) = (Vec::new(), Vec::new());
-    let writing = async move { stdin.write_all(input.as_bytes()).await };
-    // Closing the pipe at the limit ends git.
-    let reading = async { stdout.take(MAX_OUTPUT_BYTES as u64 + 1).read_to_end(&mut bytes).await };
-    let listening = async {
-        (&mut stderr).take(MAX_ERROR_BYTES).read_to_end(&mut complaint).await?;
-        tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await
-    };
-    // If git did not read its input, its status says why.
-    let (_, read, _) = futures::join!(writing, reading, listening);
-    let printed = Printed { is_cut: read? > MAX_OUTPUT_BYTES, bytes };
-    Ok((printed, group.wait().await?, String::from_utf8_lossy(&complaint).into_owned()))
+    parts.join("/")
 }
