@@ -55,6 +55,9 @@ pub trait TokenCounter: Send + Sync {
 
     /// Counts a tool's definition.
     fn tool(&self, tool: &ToolSpec) -> Tokens {
+        if let Some(tokens) = tool.tokens {
+            return tokens;
+        }
         let schema = tool.parameters.to_string();
         FRAME + FRAME + self.text(&tool.name) + self.text(&tool.description) + self.text(&schema)
     }

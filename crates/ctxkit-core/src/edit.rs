@@ -43,6 +43,11 @@ pub enum Edit {
 impl Edit {
     /// The history with `edits` made. A message that no edit names is moved, not converted.
     pub fn apply<M: HostMessage>(edits: &[Self], history: impl IntoIterator<Item = M>) -> Vec<M> {
+        M::apply(edits, history.into_iter().collect())
+    }
+
+    /// Makes each edit, and nothing more.
+    pub(crate) fn make<M: HostMessage>(edits: &[Self], history: Vec<M>) -> Vec<M> {
         let mut history: Vec<Option<M>> = history.into_iter().map(Some).collect();
         let (mut edited, mut next) = (Vec::new(), 0);
         for edit in edits {

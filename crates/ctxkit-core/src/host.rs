@@ -1,6 +1,6 @@
 use std::hash::{Hash as _, Hasher};
 
-use crate::{Accepts, Block, Message, Role, fingerprint};
+use crate::{Accepts, Block, Edit, Message, Role, fingerprint};
 
 /// A message type of the host's own, which ctxkit can read and edit in place.
 ///
@@ -35,6 +35,15 @@ pub trait HostMessage: Sized {
     fn write_after(before: &[Self], message: &Message) -> Vec<Self> {
         let _ = before;
         Self::write(message)
+    }
+
+    /// The history with `edits` made, by [`edit`](Self::edit) and [`write_after`](Self::write_after).
+    ///
+    /// The types of `ctxkit-providers` override this, because in their formats an edit of one
+    /// message can call for a change in another, such as moving a cache marker.
+    #[doc(hidden)]
+    fn apply(edits: &[Edit], history: Vec<Self>) -> Vec<Self> {
+        Edit::make(edits, history)
     }
 
     /// Whether this is the host's own note in the user's role, such as a reminder or the time.

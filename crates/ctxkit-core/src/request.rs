@@ -60,6 +60,9 @@ pub struct ToolSpec {
     pub description: Arc<str>,
     /// The JSON Schema of its arguments, which are an object.
     pub parameters: Value,
+    /// What the provider bills for it, if the provider defines it, as it does a web search.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<Tokens>,
 }
 
 impl ToolSpec {
@@ -72,7 +75,7 @@ impl ToolSpec {
         description: impl Into<Arc<str>>,
         parameters: Value,
     ) -> Self {
-        Self { name: name.into(), description: description.into(), parameters }
+        Self { name: name.into(), description: description.into(), parameters, tokens: None }
     }
 
     /// Describes a tool whose arguments are the type `A`. The doc comments on its fields describe

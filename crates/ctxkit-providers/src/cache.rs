@@ -11,7 +11,7 @@ use crate::{Dialect, EncodeOptions, name::Name, prompt::Prompt};
 pub(crate) const CONTROL: &str = "cache_control";
 
 /// The field of OpenAI's cache marker.
-const BREAKPOINT: &str = "prompt_cache_breakpoint";
+pub(crate) const BREAKPOINT: &str = "prompt_cache_breakpoint";
 
 /// The `cache_control` marker, for a model that caches nothing without it or if the caller set one.
 pub(crate) fn control(dialect: Dialect, model: &ModelId, options: &EncodeOptions) -> Option<Value> {

@@ -7,7 +7,6 @@ mod reply;
 
 pub(crate) use encode::{Tool, encode};
 pub use message::OpenAiChatMessage;
-pub(crate) use message::decode_request;
 pub(crate) use reply::{Chunks, decode_reply};
 
 /// The names that servers give to readable reasoning. The one used is kept as the reasoning's

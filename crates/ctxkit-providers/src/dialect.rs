@@ -4,7 +4,7 @@ use ctxkit_core::{InvalidSetting, LlmError, Model, ModelId, Reply, Request};
 use serde_json::Value;
 
 use crate::{
-    EncodeOptions, InvalidRequest, StreamDecoder, anthropic, chat, fault, gemini,
+    Body, EncodeOptions, InvalidRequest, StreamDecoder, anthropic, chat, fault, gemini,
     known::{Facts, Host},
     ollama,
     prompt::Prompt,
@@ -151,17 +151,13 @@ impl Dialect {
     ///
     /// The system messages that open the list become [`Request::system`], and each of the others
     /// gives one message. Reasoning and opaque blocks are marked as `model`'s. Settings other than
-    /// the output limit, and tools that the server runs, are not read.
+    /// the output limit are not read. To edit a body, use [`Body`].
     ///
     /// # Errors
     ///
-    /// If `body` has another shape, or the dialect is neither Anthropic nor OpenAI Chat.
+    /// If `body` has another shape, or the dialect is Ollama's.
     pub fn decode_request(self, body: &Value, model: &ModelId) -> Result<Request, InvalidRequest> {
-        match self {
-            Self::Anthropic => anthropic::decode_request(body, model),
-            Self::OpenAiChat => chat::decode_request(body, model),
-            _ => Err(InvalidRequest::new("body", format!("`{self}` requests cannot be read"))),
-        }
+        Ok(Body::parse(self, body.to_string().as_bytes())?.request(model))
     }
 }
 

@@ -1,93 +1,59 @@
 //! Hashes a host's JSON message where it lies.
+//!
+//! The hash is stored, so it is the same on every platform. It ignores the order of keys, which
+//! changes when a host stores its history, and cache markers, which hosts move at every request.
+
+pub(crate) mod v1;
 
 use std::hash::Hasher;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
 
-/// Hosts move these at every request, and they change nothing that the model reads.
-pub(crate) const CACHE_MARKERS: [&str; 2] = ["cache_control", "prompt_cache_breakpoint"];
+use crate::markers;
 
-const BUFFER: usize = 256;
-
-/// Feeds `message` to `hasher`, but for its cache markers.
 pub(crate) fn fingerprint(message: &Value, hasher: &mut impl Hasher) {
-    let mut feed = Feed { hasher, buffer: [0; BUFFER], len: 0 };
-    feed.value(message, true);
-    feed.flush();
+    hasher.write(&hash(message, true).to_le_bytes());
 }
 
-/// Gathers small pieces, since a hasher's cost is mostly per write.
-struct Feed<'a, H> {
-    hasher: &'a mut H,
-    buffer: [u8; BUFFER],
-    len: usize,
-}
-
-impl<H: Hasher> Feed<'_, H> {
-    /// Inside a call's arguments, which are not `markable`, a marker's name is just data.
-    fn value(&mut self, value: &Value, markable: bool) {
-        match value {
-            Value::Null => self.write(b"n"),
-            Value::Bool(flag) => self.write(if *flag { b"t" } else { b"f" }),
-            Value::Number(number) => self.string(b'#', &number.to_string()),
-            Value::String(text) => self.string(b'"', text),
-            Value::Array(items) => {
-                self.write(b"[");
-                items.iter().for_each(|item| self.value(item, markable));
-                self.write(b"]");
-            }
-            Value::Object(members) => self.object(members, markable),
+/// Inside a call's arguments, which are not `markable`, a marker's name is just data.
+fn hash(value: &Value, markable: bool) -> u64 {
+    match value {
+        Value::Null => 1,
+        Value::Bool(flag) => 2 + u64::from(*flag),
+        Value::Number(number) => {
+            // JavaScript writes 1.0 as 1, so whole numbers are hashed as floats too.
+            let float = number.as_f64().unwrap_or_default();
+            let whole = number.as_u64().unwrap_or(float as u64);
+            mix(mix(4, float.to_bits()), whole)
         }
-    }
-
-    fn object(&mut self, members: &Map<String, Value>, markable: bool) {
-        self.write(b"{");
-        for (name, value) in members {
-            if markable && is_marker(name) {
-                continue;
-            }
-            self.string(b':', name);
-            let is_content = markable && name == "content";
-            self.value(if is_content { plain(value) } else { value }, is_content);
-        }
-        self.write(b"}");
-    }
-
-    /// No UTF-8 holds the byte 0xff, so it ends a string without doubt.
-    fn string(&mut self, tag: u8, text: &str) {
-        self.write(&[tag]);
-        self.write(text.as_bytes());
-        self.write(&[0xff]);
-    }
-
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) {
-        if let Some(free) = self.buffer.get_mut(self.len..self.len + bytes.len()) {
-            free.copy_from_slice(bytes);
-            self.len += bytes.len();
-        } else {
-            self.flush();
-            self.hasher.write(bytes);
-        }
-    }
-
-    fn flush(&mut self) {
-        if self.len > 0 {
-            self.hasher.write(&self.buffer[..self.len]);
-            self.len = 0;
+        Value::String(text) => xxh3_64(text.as_bytes()),
+        Value::Array(items) => items.iter().fold(5, |sum, item| mix(sum, hash(item, markable))),
+        Value::Object(members) => {
+            let members = members.iter().filter(|(name, _)| !(markable && markers::is_name(name)));
+            let hashes = members.map(|(name, value)| {
+                let is_content = markable && (name == "content" || name == "output");
+                let value = if is_content { plain(value) } else { value };
+                mix(xxh3_64(name.as_bytes()), hash(value, is_content))
+            });
+            // A sum does not depend on the order of its terms.
+            hashes.fold(6, u64::wrapping_add)
         }
     }
 }
 
-fn is_marker(name: &str) -> bool {
-    CACHE_MARKERS.contains(&name)
+/// Combines two hashes, so that their order matters and every bit of each reaches all of the result.
+fn mix(first: u64, second: u64) -> u64 {
+    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    let word = (first.wrapping_mul(ODD).rotate_left(31) ^ second).wrapping_mul(ODD);
+    (word ^ word >> 32).wrapping_mul(ODD)
 }
 
 /// The text of a lone text block, which is what a host turns a string into to mark it.
 fn plain(content: &Value) -> &Value {
     if let Some([Value::Object(block)]) = content.as_array().map(Vec::as_slice)
-        && block.keys().all(|name| name == "type" || name == "text" || is_marker(name))
-        && block.get("type").is_some_and(|kind| kind == "text")
+        && block.keys().all(|name| name == "type" || name == "text" || markers::is_name(name))
+        && block.get("type").is_some_and(|kind| kind == "text" || kind == "input_text")
     {
         return block.get("text").unwrap_or(content);
     }

@@ -5,12 +5,20 @@
 //! removed as reasoning is.
 
 mod encode;
+mod message;
+mod parts;
 mod reply;
+mod turns;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub(crate) use encode::encode;
-pub(crate) use reply::Chunks;
+pub use message::GeminiMessage;
+pub(crate) use reply::{Chunks, read_usage};
+
+/// Stands for the signature of a call that Gemini did not make.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 /// Where a signature goes, relative to the next block. Threads store this form, as the
 /// [details](ctxkit_core::Reasoning::details) of reasoning. Reasoning without it is a thought.
@@ -23,4 +31,19 @@ enum Place {
     Span(usize, usize),
     /// On an empty part after it.
     After,
+}
+
+/// The key under which `object` has the member `name`. Gemini takes each name in snake case too.
+fn spelling<'a>(object: &'a Value, name: &'a str) -> &'a str {
+    fn letters(name: &str) -> impl Iterator<Item = u8> {
+        name.bytes().filter(|&byte| byte != b'_').map(|byte| byte.to_ascii_lowercase())
+    }
+    let mut members = object.as_object().into_iter().flatten();
+    let own = members.find(|(key, value)| !value.is_null() && letters(key).eq(letters(name)));
+    own.map_or(name, |(key, _)| key)
+}
+
+/// The member of this name in either case, unless it is null.
+pub(crate) fn member<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
+    object.get(spelling(object, name)).filter(|member| !member.is_null())
 }

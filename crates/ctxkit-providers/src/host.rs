@@ -1,70 +1,43 @@
 //! What reading and editing a host's JSON has in common between dialects.
 
-use std::{collections::HashMap, slice};
+use std::{collections::HashMap, slice, sync::Arc};
 
-use ctxkit_core::{Block, Content, Message, ModelId, Opaque, Request, Role, ToolResult, ToolSpec};
+use ctxkit_core::{Accepts, Block, Content, Message, ModelId, Role, ToolCall, ToolResult};
 use serde_json::{Value, json};
 
-use crate::{fingerprint::CACHE_MARKERS, json, prompt};
+use crate::{json, markers, opaque};
 
-/// A request body that does not have its dialect's shape.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{place}: {cause}")]
-#[non_exhaustive]
-pub struct InvalidRequest {
-    /// Where, such as `messages[3].role`.
-    pub place: String,
-    /// What is wrong there.
-    pub cause: String,
-}
-
-impl InvalidRequest {
-    pub(crate) fn new(place: impl Into<String>, cause: impl Into<String>) -> Self {
-        Self { place: place.into(), cause: cause.into() }
-    }
-}
-
-/// Reads the messages of a body or a bare list, whose roles must be among `roles`.
-pub(crate) fn read_request(
-    body: &Value,
-    roles: &[&str],
-    read: impl Fn(&Value) -> Message,
-) -> Result<Request, InvalidRequest> {
-    let list = body.as_array().or(body["messages"].as_array());
-    let list = list.ok_or_else(|| InvalidRequest::new("messages", "expected a list"))?;
-    for (index, message) in list.iter().enumerate() {
-        let invalid =
-            |field, cause| InvalidRequest::new(format!("messages[{index}].{field}"), cause);
-        if !roles.contains(&json::text(&message["role"])) {
-            return Err(invalid("role", format!("expected one of {}", roles.join(", "))));
-        }
-        if !matches!(message["content"], Value::Null | Value::String(_) | Value::Array(_)) {
-            return Err(invalid("content", "expected a string or a list".into()));
-        }
-    }
-    let mut messages = list.iter().map(read).peekable();
-    let mut system: Vec<_> =
-        parts(&body["system"]).iter().filter_map(read_text).map(String::from).collect();
-    while let Some(opening) = messages.next_if(|message| message.role == Role::System) {
-        system.push(opening.text());
-    }
-    let mut request = Request::new(messages);
-    request.system = prompt::join(system.iter().map(String::as_str)).map(Into::into);
-    let max_output = body["max_completion_tokens"].as_u64().or(body["max_tokens"].as_u64());
-    request.max_output = max_output.map(Into::into);
-    Ok(request)
-}
-
-pub(crate) fn read_tool(tool: &Value, parameters: Option<&Value>) -> Option<ToolSpec> {
-    let parameters = parameters.cloned().unwrap_or_else(|| json!({ "type": "object" }));
-    Some(ToolSpec::new(tool["name"].as_str()?, json::text(&tool["description"]), parameters))
-}
+/// What OpenAI and Gemini accept, but for a rule or two of each. Many servers speak their dialects,
+/// and some depend on getting back the very ids and names that they issued.
+pub(crate) const LENIENT: Accepts = {
+    let mut accepts = Accepts::COMMON;
+    accepts.max_id_len = u32::MAX;
+    accepts.any_id_character = true;
+    accepts.repeated_ids = true;
+    accepts.any_name = true;
+    accepts.any_arguments = true;
+    accepts.blank_text = true;
+    accepts.empty_results = true;
+    accepts.any_image = true;
+    accepts.leading_reply = true;
+    accepts.lone_reasoning = true;
+    accepts.joined_replies = true;
+    accepts
+};
 
 pub(crate) fn read_role(message: &Value) -> Role {
     match json::text(&message["role"]) {
         "system" | "developer" => Role::System,
-        "assistant" => Role::Assistant,
+        "assistant" | "model" => Role::Assistant,
         _ => Role::User,
+    }
+}
+
+pub(crate) fn write_role(role: Role) -> &'static str {
+    match role {
+        Role::System => "system",
+        Role::Assistant => "assistant",
+        _ => "user",
     }
 }
 
@@ -78,51 +51,128 @@ pub(crate) fn parts(content: &Value) -> &[Value] {
 }
 
 pub(crate) fn read_text(part: &Value) -> Option<&str> {
-    part.as_str().or_else(|| part["text"].as_str().filter(|_| part["type"] == "text"))
+    let is_text = matches!(json::text(&part["type"]), "text" | "input_text" | "output_text");
+    part.as_str().or_else(|| part["text"].as_str().filter(|_| is_text))
 }
 
 pub(crate) fn opaque(part: &Value, model: &ModelId) -> Block {
-    Opaque::new(model.provider.clone(), part.to_string()).into()
+    opaque::read(part, model).into()
+}
+
+/// The message, with its reasoning and its opaque blocks marked as those of `model`.
+pub(crate) fn issued_by(mut message: Message, model: &ModelId) -> Message {
+    for block in &mut message.blocks {
+        match block {
+            Block::Reasoning(reasoning) => Arc::make_mut(reasoning).issuer = model.clone(),
+            Block::Opaque(opaque) => Arc::make_mut(opaque).provider = model.provider.clone(),
+            Block::ToolResult(result) => {
+                for content in Arc::make_mut(&mut result.content) {
+                    if let Content::Opaque(opaque) = content {
+                        Arc::make_mut(opaque).provider = model.provider.clone();
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    message
+}
+
+/// A call of one of OpenAI's custom tools takes free text, which is no fault to be repaired. It is
+/// read as the arguments `{"input": text}`.
+pub(crate) fn custom_arguments(tool: &Value) -> String {
+    json!({ "input": tool["input"] }).to_string()
+}
+
+pub(crate) fn edit_custom_call(tool: &mut Value, call: &ToolCall) {
+    let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+    json::set(tool, "name", &*call.name);
+    json::set(tool, "input", arguments["input"].as_str().unwrap_or(&call.arguments));
+}
+
+/// The arguments of an OpenAI call. They are JSON in a string, but some hosts write the object.
+pub(crate) fn read_arguments(arguments: &Value) -> String {
+    match arguments {
+        Value::String(_) | Value::Null => json::text(arguments).into(),
+        object => object.to_string(),
+    }
+}
+
+/// A call's arguments as an object. Those nested too deep for a `Value` become an empty one.
+pub(crate) fn arguments_object(call: &ToolCall) -> Value {
+    serde_json::to_value(json::Arguments::new(&call.arguments)).unwrap_or_else(|_| json!({}))
+}
+
+/// What identifies a piece of a result, whichever provider it has been marked for since it was read.
+#[derive(PartialEq, Eq, Hash)]
+enum Identity<'a> {
+    Json(&'a str),
+    Piece(&'a Content),
+}
+
+impl<'a> Identity<'a> {
+    fn of(content: &'a Content) -> Self {
+        match content {
+            Content::Opaque(opaque) => Self::Json(&opaque.json),
+            other => Self::Piece(other),
+        }
+    }
 }
 
 /// How a dialect reads and writes one part of a `content`.
 pub(crate) trait Parts {
+    /// The member of a result that holds its content.
+    const RESULT: &str = "content";
+
     fn read(part: &Value, model: &ModelId) -> Block;
 
     fn write(block: &Block) -> Option<Value>;
 
-    /// A result has no opaque blocks, so an unknown part reads as its JSON. It is then counted,
-    /// and can be cleared.
-    fn read_content(part: &Value) -> Content {
-        match (part["type"] != "tool_result").then(|| Self::read(part, &ModelId::new("", ""))) {
+    /// Reads a piece of a result.
+    fn read_content(part: &Value, model: &ModelId) -> Content {
+        match (part["type"] != "tool_result").then(|| Self::read(part, model)) {
             Some(Block::Text(text)) => text.into(),
             Some(Block::Image(image)) => image.into(),
-            _ => part.to_string().into(),
+            Some(Block::Opaque(opaque)) => Content::Opaque(opaque),
+            _ => opaque::read(part, model).into(),
         }
     }
 
-    fn read_result(call_id: &Value, content: &Value) -> ToolResult {
-        ToolResult::new(json::text(call_id), parts(content).iter().map(Self::read_content))
+    fn read_result(call_id: &Value, holder: &Value, model: &ModelId) -> ToolResult {
+        let content = match &holder[Self::RESULT] {
+            Value::String(text) if text.is_empty() => &[],
+            content => parts(content),
+        };
+        ToolResult::new(json::text(call_id), content.iter().map(|it| Self::read_content(it, model)))
     }
 
-    /// Sets the `content` of `holder` to that of `result`. Parts that stay keep their JSON.
-    fn edit_result(holder: &mut Value, result: &ToolResult) {
-        let old = parts(&holder["content"]);
-        let read: Vec<_> = old.iter().map(Self::read_content).collect();
-        if read == *result.content {
-            return;
-        }
-        let kept: HashMap<_, _> = read.iter().zip(old).filter(|(_, old)| old.is_object()).collect();
-        let write = |content: &Content| match (kept.get(content), content) {
+    /// The parts for `content`. Those that `old` has too keep their JSON.
+    fn write_content<'a>(content: impl Iterator<Item = &'a Content>, old: &[Value]) -> Vec<Value> {
+        let anyone = ModelId::new("", "");
+        let old = old.iter().filter(|part| part.is_object());
+        let read: Vec<_> = old.map(|part| (Self::read_content(part, &anyone), part)).collect();
+        let kept: HashMap<_, _> = read.iter().map(|(it, part)| (Identity::of(it), *part)).collect();
+        let write = |content: &Content| match (kept.get(&Identity::of(content)), content) {
             (Some(&old), _) => Some(old.clone()),
             (None, Content::Image(image)) => Self::write(&image.clone().into()),
-            (None, _) => Some(json!({ "type": "text", "text": content.as_text()? })),
+            (None, Content::Opaque(opaque)) => serde_json::from_str(&opaque.json).ok(),
+            (None, _) => Self::write(&content.as_text()?.into()),
         };
+        content.filter_map(write).collect()
+    }
+
+    /// Sets the content of `holder` to that of `result`.
+    fn edit_result(holder: &mut Value, result: &ToolResult) {
+        let old = &holder[Self::RESULT];
+        let read = Self::read_result(&Value::Null, holder, &ModelId::new("", "")).content;
+        if read.iter().map(Identity::of).eq(result.content.iter().map(Identity::of)) {
+            return;
+        }
         let content = match &*result.content {
-            [Content::Text(text)] if !holder["content"].is_array() => Value::from(&**text),
-            content => content.iter().filter_map(write).collect(),
+            [Content::Text(text)] if !old.is_array() => Value::from(&**text),
+            content => Self::write_content(content.iter(), parts(old)).into(),
         };
-        json::set(holder, "content", content);
+        json::set(holder, Self::RESULT, content);
     }
 
     /// Replaces or removes a part of a `content`. Text changes in place; any other new part takes
@@ -136,9 +186,11 @@ pub(crate) trait Parts {
         };
         let Some(part) = parts.get_mut(index) else { return };
         match (text, block.and_then(Self::write)) {
-            (Some(text), _) if part["type"] == "text" => json::set(part, "text", text),
+            (Some(text), _) if part.is_object() && read_text(part).is_some() => {
+                json::set(part, "text", text);
+            }
             (_, Some(mut new)) => {
-                for name in CACHE_MARKERS {
+                for name in markers::NAMES {
                     if let Some(marker) = json::remove(part, name) {
                         json::set(&mut new, name, marker);
                     }

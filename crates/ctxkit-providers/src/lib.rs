@@ -18,8 +18,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! A host that keeps its history as a provider's JSON wraps it in [`OpenAiChatMessage`] or
-//! [`AnthropicMessage`], which ctxkit can read and edit in place.
+//! A [`Body`] is a request that someone else wrote, which ctxkit can read and edit as bytes. A host
+//! that keeps its history as a provider's JSON wraps each message in [`AnthropicMessage`],
+//! [`OpenAiChatMessage`], [`OpenAiResponsesMessage`] or [`GeminiMessage`].
 //!
 //! # Features
 //!
@@ -27,9 +28,11 @@
 //! - `http`: `retry`, and `Client`, which is an `Llm` for every dialect.
 
 mod anthropic;
+mod body;
 mod cache;
 mod chat;
 mod dialect;
+mod draft;
 mod fault;
 mod fingerprint;
 mod gemini;
@@ -38,8 +41,11 @@ mod host;
 mod http;
 mod json;
 mod known;
+mod markers;
+mod media;
 mod name;
 mod ollama;
+mod opaque;
 mod options;
 mod prompt;
 mod provider;
@@ -50,16 +56,19 @@ mod retry;
 mod schema;
 mod stop;
 mod stream;
+mod usage;
 mod wording;
 
 pub use anthropic::AnthropicMessage;
+pub use body::{Body, InvalidKind, InvalidRequest, Messages};
 pub use chat::OpenAiChatMessage;
 pub use dialect::Dialect;
-pub use host::InvalidRequest;
+pub use gemini::GeminiMessage;
 #[cfg(feature = "http")]
 pub use http::{Client, ClientBuilder, ClientError};
 pub use options::EncodeOptions;
 pub use provider::key_variables;
+pub use responses::OpenAiResponsesMessage;
 #[cfg(feature = "retry")]
 pub use retry::Retry;
 pub use stream::StreamDecoder;

@@ -4,13 +4,17 @@
 //! inside the reasoning, and leave with it. A message's `phase` must go back in any case, and is
 //! kept as an opaque block before the message's text.
 
+mod calls;
+mod chain;
 mod encode;
+mod message;
 mod reply;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub(crate) use encode::encode;
+pub use message::OpenAiResponsesMessage;
 pub(crate) use reply::{Events, decode_reply};
 
 /// The API rejects a lower limit on the output.

@@ -1,17 +1,18 @@
 use std::hash::Hasher;
 
 use ctxkit_core::{
-    Block, HostMessage, Image, Message, ModelId, Reasoning, Request, Role, ToolCall, ToolResult,
+    Accepts, Block, Edit, HostMessage, Image, Message, ModelId, Reasoning, ToolCall, ToolResult,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{REDACTED, encode};
 use crate::{
-    Dialect, InvalidRequest,
-    fingerprint::fingerprint,
+    Dialect,
+    draft::{self, Wire},
+    fingerprint,
     host::{self, Parts},
-    json::{self, Arguments},
+    json,
     prompt::{Part, Picture},
 };
 
@@ -34,19 +35,21 @@ use crate::{
 #[serde(transparent)]
 pub struct AnthropicMessage(pub Value);
 
-impl From<Value> for AnthropicMessage {
-    fn from(json: Value) -> Self {
-        Self(json)
-    }
-}
-
-impl From<AnthropicMessage> for Value {
-    fn from(message: AnthropicMessage) -> Self {
-        message.0
-    }
-}
+draft::wraps_json!(AnthropicMessage);
 
 impl HostMessage for AnthropicMessage {
+    const ACCEPTS: Accepts = {
+        let mut accepts = Accepts::COMMON;
+        accepts.max_id_len = u32::MAX;
+        accepts.any_name = true;
+        accepts.empty_results = true;
+        accepts.leading_reply = true;
+        accepts.lone_reasoning = true;
+        accepts.joined_replies = true;
+        accepts.system_before_user = false;
+        accepts
+    };
+
     fn read(&self) -> Message {
         read(&self.0, &ModelId::new(Dialect::Anthropic.name(), ""))
     }
@@ -60,7 +63,7 @@ impl HostMessage for AnthropicMessage {
             (Some(part), Some(Block::ToolCall(call))) if part["type"] == "tool_use" => {
                 json::set(part, "id", &*call.id);
                 json::set(part, "name", &*call.name);
-                json::set(part, "input", to_value(&Arguments::new(&call.arguments)));
+                json::set(part, "input", host::arguments_object(call));
             }
             (Some(part), Some(Block::ToolResult(result))) if part["type"] == "tool_result" => {
                 edit_result(part, result);
@@ -70,26 +73,25 @@ impl HostMessage for AnthropicMessage {
     }
 
     fn write(message: &Message) -> Vec<Self> {
-        let role = match message.role {
-            Role::System => "system",
-            Role::Assistant => "assistant",
-            _ => "user",
-        };
+        let role = host::write_role(message.role);
         let content: Value = message.blocks.iter().filter_map(Blocks::write).collect();
         vec![Self(json!({ "role": role, "content": content }))]
     }
 
+    fn apply(edits: &[Edit], history: Vec<Self>) -> Vec<Self> {
+        draft::apply(edits, history)
+    }
+
     fn fingerprint(&self, hasher: &mut impl Hasher) {
-        fingerprint(&self.0, hasher);
+        fingerprint::fingerprint(&self.0, hasher);
+    }
+
+    fn fingerprint_v1(&self, hasher: &mut impl Hasher) {
+        fingerprint::v1::fingerprint(&self.0, hasher);
     }
 }
 
-pub(crate) fn decode_request(body: &Value, model: &ModelId) -> Result<Request, InvalidRequest> {
-    let roles = ["user", "assistant", "system"];
-    let request = host::read_request(body, &roles, |message| read(message, model))?;
-    let tools = json::items(&body["tools"]).iter();
-    Ok(request.with_tools(tools.filter_map(|t| host::read_tool(t, Some(t.get("input_schema")?)))))
-}
+impl Wire for AnthropicMessage {}
 
 fn read(message: &Value, model: &ModelId) -> Message {
     let blocks = host::parts(&message["content"]).iter().map(|part| Blocks::read(part, model));
@@ -102,11 +104,6 @@ fn edit_result(part: &mut Value, result: &ToolResult) {
     if result.is_error != (part["is_error"] == true) {
         json::set(part, "is_error", result.is_error);
     }
-}
-
-/// Arguments nested too deep for a `Value` become an empty object.
-fn to_value(wire: &impl Serialize) -> Value {
-    serde_json::to_value(wire).unwrap_or_else(|_| json!({}))
 }
 
 pub(super) struct Blocks;
@@ -134,7 +131,7 @@ impl Parts for Blocks {
                 ToolCall::new(field("id"), field("name"), arguments).into()
             }
             ("tool_result", _) => {
-                let result = Self::read_result(&part["tool_use_id"], &part["content"]);
+                let result = Self::read_result(&part["tool_use_id"], part, model);
                 result.with_error(part["is_error"] == true).into()
             }
             _ => host::opaque(part, model),
@@ -155,6 +152,6 @@ impl Parts for Blocks {
             Block::Opaque(opaque) => return serde_json::from_str(&opaque.json).ok(),
             _ => return None,
         };
-        encode::block(&part).map(|block| to_value(&block))
+        serde_json::to_value(encode::block(&part)?).ok()
     }
 }

@@ -38,7 +38,7 @@ fn finish(mut blocks: Vec<Block>, reason: Option<&str>, usage: &Value) -> Ended 
     }))
 }
 
-fn read_usage(usage: &Value) -> Option<Usage> {
+pub(crate) fn read_usage(usage: &Value) -> Option<Usage> {
     let count = |name| json::count(&usage[name]);
     let mut sum = Usage::new(usage["input_tokens"].as_u64()?, count("output_tokens"))
         .with_cache(count("cache_read_input_tokens"), count("cache_creation_input_tokens"))

@@ -1,15 +1,16 @@
 use std::hash::Hasher;
 
 use ctxkit_core::{
-    Block, HostMessage, Image, Message, ModelId, Reasoning, Request, Role, ToolCall, ToolResult,
+    Accepts, Block, Edit, HostMessage, Image, Message, ModelId, Reasoning, ToolCall, ToolResult,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{REASONING_DETAILS, REASONING_FIELDS};
 use crate::{
-    Dialect, InvalidRequest,
-    fingerprint::fingerprint,
+    Dialect,
+    draft::{self, Wire},
+    fingerprint,
     host::{self, Parts},
     json,
     prompt::Picture,
@@ -18,7 +19,7 @@ use crate::{
 /// One entry of an OpenAI Chat request's `messages`, which ctxkit can read and edit in place.
 ///
 /// It serializes as the JSON that it wraps. A `system` or `developer` message reads as
-/// [`Role::System`], and a `tool` message as the user's, with one result. The blocks of a reply are
+/// [`Role::System`](ctxkit_core::Role::System), and a `tool` message as the user's, with one result. The blocks of a reply are
 /// its reasoning, its content, its refusal and its calls, in that order.
 ///
 /// ```
@@ -36,26 +37,23 @@ use crate::{
 #[serde(transparent)]
 pub struct OpenAiChatMessage(pub Value);
 
-impl From<Value> for OpenAiChatMessage {
-    fn from(json: Value) -> Self {
-        Self(json)
-    }
-}
-
-impl From<OpenAiChatMessage> for Value {
-    fn from(message: OpenAiChatMessage) -> Self {
-        message.0
-    }
-}
+draft::wraps_json!(OpenAiChatMessage);
 
 impl HostMessage for OpenAiChatMessage {
+    const ACCEPTS: Accepts = {
+        let mut accepts = host::LENIENT;
+        accepts.max_calls = 128;
+        accepts.joined_replies = false;
+        accepts
+    };
+
     fn read(&self) -> Message {
         read(&self.0, &ModelId::new(Dialect::OpenAiChat.name(), ""))
     }
 
     fn edit(&mut self, index: usize, block: Option<&Block>) {
         let message = &mut self.0;
-        let Some(slot) = slots(message).nth(index) else { return };
+        let Some(slot) = slot(message, index) else { return };
         match (slot, block) {
             (Slot::Result, Some(Block::ToolResult(result))) => edit_result(message, result),
             // What no longer holds a result is no longer a tool's message.
@@ -72,6 +70,10 @@ impl HostMessage for OpenAiChatMessage {
                 }
             }
             (Slot::Refusal, _) => json::set(message, "refusal", block.and_then(Block::as_text)),
+            (Slot::Function, Some(Block::ToolCall(call))) => {
+                edit_function(&mut message["function_call"], call);
+            }
+            (Slot::Function, _) => _ = json::remove(message, "function_call"),
             (Slot::Call(index), Some(Block::ToolCall(call))) => {
                 edit_call(&mut message["tool_calls"][index], call);
             }
@@ -88,11 +90,7 @@ impl HostMessage for OpenAiChatMessage {
             edit_result(&mut tool, result);
             tool
         });
-        let role = match message.role {
-            Role::System => "system",
-            Role::Assistant => "assistant",
-            _ => "user",
-        };
+        let role = host::write_role(message.role);
         let mut rest = json!({ "role": role, "content": content(&message.blocks) });
         let calls: Vec<_> = message.calls().map(write_call).collect();
         if !calls.is_empty() {
@@ -105,17 +103,20 @@ impl HostMessage for OpenAiChatMessage {
         results.chain((!is_empty).then_some(rest)).map(Self).collect()
     }
 
+    fn apply(edits: &[Edit], history: Vec<Self>) -> Vec<Self> {
+        draft::apply(edits, history)
+    }
+
     fn fingerprint(&self, hasher: &mut impl Hasher) {
-        fingerprint(&self.0, hasher);
+        fingerprint::fingerprint(&self.0, hasher);
+    }
+
+    fn fingerprint_v1(&self, hasher: &mut impl Hasher) {
+        fingerprint::v1::fingerprint(&self.0, hasher);
     }
 }
 
-pub(crate) fn decode_request(body: &Value, model: &ModelId) -> Result<Request, InvalidRequest> {
-    let roles = ["system", "developer", "user", "assistant", "tool", "function"];
-    let request = host::read_request(body, &roles, |message| read(message, model))?;
-    let functions = json::items(&body["tools"]).iter().map(|tool| &tool["function"]);
-    Ok(request.with_tools(functions.filter_map(|f| host::read_tool(f, f.get("parameters")))))
-}
+impl Wire for OpenAiChatMessage {}
 
 /// Where in a message a block lies.
 #[derive(Clone, Copy)]
@@ -124,30 +125,50 @@ enum Slot {
     Reasoning,
     Content(usize),
     Refusal,
+    /// The one call of the API's older form, which has no id.
+    Function,
     Call(usize),
 }
 
-fn slots(message: &Value) -> impl Iterator<Item = Slot> + use<> {
-    let is_result = message["role"] == "tool";
-    let reasons = reasoning_field(message).is_some();
+/// How many slots of each kind a message has, in order.
+fn layout(message: &Value) -> [(fn(usize) -> Slot, usize); 6] {
+    let is_result = message["role"] == "tool" || message["role"] == "function";
     // Many hosts write an empty string where a reply has only calls.
     let is_silent = message["role"] == "assistant" && message["content"] == "";
     let parts = if is_result || is_silent { 0 } else { host::parts(&message["content"]).len() };
-    let refuses = !json::text(&message["refusal"]).is_empty();
-    (is_result.then_some(Slot::Result).into_iter())
-        .chain(reasons.then_some(Slot::Reasoning))
-        .chain((0..parts).map(Slot::Content))
-        .chain(refuses.then_some(Slot::Refusal))
-        .chain((0..json::items(&message["tool_calls"]).len()).map(Slot::Call))
+    [
+        (|_| Slot::Result, is_result.into()),
+        (|_| Slot::Reasoning, reasoning_field(message).is_some().into()),
+        (Slot::Content, parts),
+        (|_| Slot::Refusal, (!json::text(&message["refusal"]).is_empty()).into()),
+        (|_| Slot::Function, message["function_call"].is_object().into()),
+        (Slot::Call, json::items(&message["tool_calls"]).len()),
+    ]
+}
+
+fn slots(message: &Value) -> impl Iterator<Item = Slot> + use<> {
+    layout(message).into_iter().flat_map(|(slot, count)| (0..count).map(slot))
+}
+
+/// The slot at this index. It is found without a walk, since a reply can have thousands of calls.
+fn slot(message: &Value, mut index: usize) -> Option<Slot> {
+    for (slot, count) in layout(message) {
+        match index.checked_sub(count) {
+            Some(rest) => index = rest,
+            None => return Some(slot(index)),
+        }
+    }
+    None
 }
 
 pub(super) fn read(message: &Value, model: &ModelId) -> Message {
     let content = &message["content"];
     let blocks = slots(message).map(|slot| match slot {
-        Slot::Result => Pieces::read_result(&message["tool_call_id"], content).into(),
+        Slot::Result => Pieces::read_result(&message["tool_call_id"], message, model).into(),
         Slot::Reasoning => read_reasoning(message, model).into(),
         Slot::Content(index) => Pieces::read(&host::parts(content)[index], model),
         Slot::Refusal => json::text(&message["refusal"]).into(),
+        Slot::Function => read_function("", &message["function_call"]).into(),
         Slot::Call(index) => read_call(&message["tool_calls"][index]).into(),
     });
     Message::new(host::read_role(message), blocks)
@@ -183,17 +204,22 @@ fn edit_reasoning(message: &mut Value, block: Option<&Block>) {
 }
 
 fn read_call(call: &Value) -> ToolCall {
-    let (tool, arguments) = match (call.get("custom"), &call["function"]["arguments"]) {
-        // A custom tool takes free text, which is no fault to be repaired.
-        (Some(custom @ Value::Object(_)), _) => {
-            (custom, json!({ "input": custom["input"] }).to_string())
+    let id = json::text(&call["id"]);
+    match &call["custom"] {
+        custom @ Value::Object(_) => {
+            ToolCall::new(id, json::text(&custom["name"]), host::custom_arguments(custom))
         }
-        (_, text @ (Value::String(_) | Value::Null)) => {
-            (&call["function"], json::text(text).into())
-        }
-        (_, object) => (&call["function"], object.to_string()),
-    };
-    ToolCall::new(json::text(&call["id"]), json::text(&tool["name"]), arguments)
+        _ => read_function(id, &call["function"]),
+    }
+}
+
+fn read_function(id: &str, function: &Value) -> ToolCall {
+    ToolCall::new(id, json::text(&function["name"]), host::read_arguments(&function["arguments"]))
+}
+
+fn edit_function(function: &mut Value, call: &ToolCall) {
+    json::set(function, "name", &*call.name);
+    json::set(function, "arguments", &*call.arguments);
 }
 
 fn write_call(call: &ToolCall) -> Value {
@@ -204,19 +230,18 @@ fn write_call(call: &ToolCall) -> Value {
 fn edit_call(json: &mut Value, call: &ToolCall) {
     json::set(json, "id", &*call.id);
     if let Some(custom @ Value::Object(_)) = json.get_mut("custom") {
-        let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
-        json::set(custom, "name", &*call.name);
-        json::set(custom, "input", arguments["input"].as_str().unwrap_or(&call.arguments));
+        host::edit_custom_call(custom, call);
     } else if let Some(function @ Value::Object(_)) = json.get_mut("function") {
-        json::set(function, "name", &*call.name);
-        json::set(function, "arguments", &*call.arguments);
+        edit_function(function, call);
     } else {
         *json = write_call(call);
     }
 }
 
 fn edit_result(message: &mut Value, result: &ToolResult) {
-    json::set(message, "tool_call_id", &*result.call_id);
+    if message["role"] == "tool" {
+        json::set(message, "tool_call_id", &*result.call_id);
+    }
     Pieces::edit_result(message, result);
 }
 

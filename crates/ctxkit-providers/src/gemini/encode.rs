@@ -4,7 +4,7 @@ use ctxkit_core::{Reasoning, ToolCall};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::Place;
+use super::{NO_SIGNATURE, Place};
 use crate::{
     json::{self, Arguments},
     name::Name,
@@ -12,9 +12,6 @@ use crate::{
     reply::MADE_UP_ID,
     schema,
 };
-
-/// Stands for the signature of a call that Gemini did not make.
-const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 /// The most that Gemini 4 writes in a reply that is not streamed.
 const MAX_WHOLE_OUTPUT: u64 = 32_768;

@@ -100,7 +100,7 @@ impl Assembler for Chunks {
             "" | "FINISH_REASON_UNSPECIFIED" => {}
             reason => self.stop = Some(stop::read(reason)),
         }
-        self.usage = usage(&event.json["usageMetadata"]).or(self.usage);
+        self.usage = read_usage(&event.json["usageMetadata"]).or(self.usage);
         // The last usage can follow the reason, and nothing closes this stream.
         false
     }
@@ -130,7 +130,7 @@ impl Assembler for Chunks {
     }
 }
 
-fn usage(usage: &Value) -> Option<Usage> {
+pub(crate) fn read_usage(usage: &Value) -> Option<Usage> {
     let count = |name| json::count(&usage[name]);
     let mut sum = Usage::new(usage["promptTokenCount"].as_u64()?, count("candidatesTokenCount"))
         .with_cache(count("cachedContentTokenCount"), 0)

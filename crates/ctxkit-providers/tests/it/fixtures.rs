@@ -1,10 +1,10 @@
 //! What several topics share.
 
 use ctxkit_core::{
-    Block, Content, Image, Limits, Message, Model, ModelId, Reply, Request, Role, ToolCall,
+    Block, Content, Edit, Image, Limits, Message, Model, ModelId, Reply, Request, Role, ToolCall,
     ToolResult, ToolSpec,
 };
-use ctxkit_providers::Dialect;
+use ctxkit_providers::{Body, Dialect};
 use ctxkit_testkit::check;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
@@ -106,4 +106,25 @@ pub(crate) fn decode_stream(dialect: Dialect, stream: &[Value]) -> Reply {
     let mut decoder = dialect.stream_decoder(&model().id);
     decoder.push(events(dialect, stream).as_bytes());
     decoder.finish().unwrap()
+}
+
+pub(crate) fn parsed(dialect: Dialect, body: &Value) -> Body {
+    Body::parse(dialect, body.to_string().as_bytes()).unwrap()
+}
+
+/// The body after these edits.
+pub(crate) fn applied(dialect: Dialect, body: &Value, edits: &[Edit]) -> Value {
+    serde_json::from_slice(&parsed(dialect, body).apply(edits)).unwrap()
+}
+
+pub(crate) fn replace(message: usize, block: usize, with: impl Into<Block>) -> Edit {
+    Edit::Block { message, block, with: Some(with.into()) }
+}
+
+pub(crate) fn remove(message: usize, block: usize) -> Edit {
+    Edit::Block { message, block, with: None }
+}
+
+pub(crate) fn cleared(id: &str) -> ToolResult {
+    ToolResult::new(id, ["[cleared]"])
 }

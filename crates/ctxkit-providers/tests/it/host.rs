@@ -138,10 +138,25 @@ fn a_fingerprint_ignores_cache_markers_and_nothing_else() {
 }
 
 #[test]
-fn a_fingerprint_takes_few_writes() {
-    let result = |text: &str| json!({ "role": "user", "content": [{ "type": "tool_result", "tool_use_id": "a", "content": text }] });
-    assert_eq!(writes(result("short")).len(), 1);
-    assert_eq!(writes(result(&"long".repeat(10_000))).len(), 3);
+fn a_fingerprint_ignores_the_order_of_keys_and_is_the_same_everywhere() {
+    let of = |text: &str| writes(serde_json::from_str(text).unwrap()).concat();
+    let hash = of(r#"{"role":"user","content":[{"type":"tool_use","input":{"a":1,"b":2}}]}"#);
+    assert_eq!(
+        of(r#"{"content":[{"input":{"b":2.0,"a":1},"type":"tool_use"}],"role":"user"}"#),
+        hash
+    );
+    assert_ne!(
+        of(r#"{"role":"user","content":[{"type":"tool_use","input":{"a":2,"b":1}}]}"#),
+        hash
+    );
+    assert_eq!(hash, [51, 226, 251, 77, 47, 31, 222, 222]);
+}
+
+#[test]
+fn the_fingerprint_of_the_first_release_stays_as_it_was() {
+    let mut recorder = Recorder::default();
+    AnthropicMessage(json!({ "content": "Hi", "role": "user" })).fingerprint_v1(&mut recorder);
+    assert_eq!(recorder.0, [b"{:content\xff\"Hi\xff:role\xff\"user\xff}"]);
 }
 
 #[test]
@@ -157,7 +172,7 @@ fn a_request_of_the_wrong_shape_is_refused_with_the_place() {
         place(Dialect::OpenAiChat, json!([{ "role": "user", "content": 7 }])),
         "messages[0].content"
     );
-    assert_eq!(place(Dialect::Gemini, json!([])), "body");
+    assert_eq!(place(Dialect::Ollama, json!([])), "body");
 }
 
 #[test]

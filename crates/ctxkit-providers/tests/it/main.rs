@@ -3,16 +3,21 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod bodies;
+mod body_editing;
+mod body_reading;
 mod caching;
 #[cfg(feature = "http")]
 mod client;
 mod errors;
 mod fixtures;
 mod host;
+mod items;
 #[cfg(feature = "http")]
 mod keys;
 #[cfg(feature = "http")]
 mod llama;
+mod markers;
+mod media;
 #[cfg(feature = "http")]
 mod mock;
 mod models;
@@ -24,3 +29,4 @@ mod replies;
 mod retry;
 mod schemas;
 mod streams;
+mod turns;
