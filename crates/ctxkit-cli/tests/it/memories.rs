@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::project::{Project, assert_has, assert_lacks, assert_refused};
+use crate::project::{Mock, Project, assert_has, assert_lacks, assert_refused, say};
 
 #[test]
 fn a_memory_enters_the_context_of_its_folder_until_it_is_deleted() {
@@ -29,4 +29,16 @@ fn an_unknown_memory_or_folder_is_refused() {
     assert_refused(&project.run(&["memories", "show", "7"]), &["7", "ctxkit memories"]);
     assert_refused(&project.run(&["memories", "delete", "7"]), &["7", "ctxkit memories"]);
     assert_refused(&project.run(&["memories", "--dir", "nowhere"]), &["nowhere"]);
+}
+
+#[test]
+fn a_deleted_memory_is_not_sent_when_a_thread_is_resumed() {
+    let project = Project::with(&[]);
+    project.run(&["memories", "add", "Prefers tabs"]);
+    let model = Mock::saying([say("One."), say("Two.")]);
+    project.run_on(&model, &["run", "Hello"]);
+    project.run(&["memories", "delete", "1"]);
+    project.run_on(&model, &["run", "--thread", &project.last_thread(), "Again"]);
+    assert_has(&model.read(0), &["Prefers tabs"]);
+    assert_lacks(&model.read(1), &["Prefers tabs"]);
 }
