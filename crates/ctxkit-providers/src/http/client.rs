@@ -7,7 +7,7 @@ use reqwest::Response;
 use super::{ClientBuilder, output_cap::OutputCap, stall, transport::Transport};
 use crate::{Dialect, EncodeOptions, reply::drop_cut_call, responses::MIN_OUTPUT};
 
-/// How long a stream is silent before its reader is told, unless the idle timeout is short.
+/// How long a stream is silent before its reader is told.
 const STALL: Duration = Duration::from_secs(30);
 
 /// What one piece of a response gives. It is empty if the piece completes nothing to show.
@@ -123,9 +123,8 @@ impl Llm for Client {
             Ok(response) => self.batches(request, response).boxed(),
             Err(error) => stream::iter([vec![Err(error)]]).boxed(),
         });
-        let interval = STALL.min(self.transport.bounds.idle / 2);
         let notice = |silence| vec![Ok(Delta::Stalled(silence))];
-        let batches = stall::watch(batches.flatten_stream().boxed(), interval, notice);
+        let batches = stall::watch(batches.flatten_stream().boxed(), STALL, notice);
         batches.flat_map(stream::iter).fuse().boxed()
     }
 }

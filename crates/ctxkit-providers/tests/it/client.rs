@@ -183,16 +183,14 @@ async fn a_silent_server_times_out() {
     }
 }
 
-#[tokio::test]
-async fn a_silent_stream_says_that_it_has_stalled() {
+#[tokio::test(start_paused = true)]
+async fn a_silent_stream_says_how_long_it_has_stalled() {
     let (server, request) = (server(), question());
-    let llm = builder(Dialect::OpenAiChat, server.url()).idle_timeout(Duration::from_millis(200));
-    let llm = llm.build().unwrap();
-    for fault in [Fault::Stall, Fault::StallMidway] {
-        server.inject(fault);
-        let items: Vec<_> = llm.stream(&request).collect().await;
-        assert!(items.contains(&Ok(Delta::Stalled(Duration::from_millis(100)))), "{items:?}");
-    }
+    server.inject(Fault::Stall);
+    // The paused clock jumps ahead while the connection is still being made.
+    let llm = builder(Dialect::OpenAiChat, server.url()).connect_timeout(Duration::from_mins(5));
+    let items: Vec<_> = llm.build().unwrap().stream(&request).take(2).collect().await;
+    assert_eq!(items, [30, 60].map(|seconds| Ok(Delta::Stalled(Duration::from_secs(seconds)))));
 }
 
 #[tokio::test]
