@@ -3,7 +3,8 @@
 //! Each is a [`Tool`](ctxkit_core::Tool) that says what it may do, stops when it is cancelled,
 //! bounds its output, and turns a failure into an error output that the model can act on.
 //! [`FnTool`] makes a tool of a closure, and a [`Catalog`] keeps hundreds of tools out of the
-//! context until they are needed.
+//! context until they are needed. [`Secrets`] says which environment variables are kept from
+//! commands, servers and the model.
 //!
 //! ```
 //! # #[cfg(feature = "files")] {
