@@ -4,12 +4,12 @@ use ctxkit_assemble::Workspace;
 use ctxkit_core::{Access, BoxFuture, Tool, ToolContext, ToolOutput, ToolSpec, Usage};
 use ctxkit_thread::ThreadId;
 pub use pointer::Pointer;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::{
     Outcome, Report, SubagentWording, Unfinished,
-    setup::{Setup, refuse_blank, setters, spec},
+    setup::{Setup, refuse_blank, setters},
     wording::fill,
 };
 
@@ -91,10 +91,10 @@ impl Finder {
 }
 
 fn describe(wording: &SubagentWording) -> ToolSpec {
-    spec(Finder::NAME, &wording.finder_tool, &["query"], json!({}))
+    ToolSpec::of::<Arguments>(Finder::NAME, wording.finder_tool.clone())
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     query: String,
 }

@@ -5,7 +5,9 @@ use std::{collections::HashSet, sync::Arc};
 
 use ctxkit_assemble::Workspace;
 use ctxkit_compact::{abridge, head, transcript};
-use ctxkit_core::{Cancel, Estimate, Llm, Message, Role, Share, Tool, quote};
+use ctxkit_core::{
+    Cancel, Estimate, Llm, Message, Pin, PinKind, PinState, Role, Share, Tool, quote,
+};
 use ctxkit_thread::{EntryKind, Item, Part, PartState, Thread, View};
 pub use draft::HandoffDraft;
 
@@ -127,7 +129,9 @@ impl Handoff {
         let opening = fill(&self.wording.continues, "thread", &from);
         let text = abridge(&text, self.budget.report, &Estimate);
         let message = format!("{opening}\n\n{text}\n\n{} {goal}", self.wording.goal);
-        Ok(HandoffDraft { from, goal, message, files, follow: true, usage: reader.usage })
+        let is_skill = |pin: &&Pin| pin.kind == PinKind::Skill && pin.state == PinState::InForce;
+        let skills = thread.view().pins().filter(is_skill).cloned().collect();
+        Ok(HandoffDraft { from, goal, message, files, skills, follow: true, usage: reader.usage })
     }
 
     fn question(&self, goal: &str, touched: &[&str]) -> Question<'_> {

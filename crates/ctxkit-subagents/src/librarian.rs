@@ -3,13 +3,13 @@ mod tools;
 use std::sync::Arc;
 
 use ctxkit_core::{Access, BoxFuture, Tool, ToolContext, ToolOutput, ToolSpec};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 use tools::Visit;
 
 use crate::{
     Brief, Outcome, RepoHost, Report, SubagentWording,
-    setup::{Setup, refuse_blank, setters, spec},
+    setup::{Setup, refuse_blank, setters},
     wording::fill,
 };
 
@@ -60,10 +60,10 @@ impl Librarian {
 
 fn describe(wording: &SubagentWording, host: &dyn RepoHost) -> ToolSpec {
     let description = fill(&wording.librarian_tool, "host", host.description());
-    spec(Librarian::NAME, &description, &["query"], json!({}))
+    ToolSpec::of::<Arguments>(Librarian::NAME, description)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     query: String,
 }

@@ -5,12 +5,12 @@ use ctxkit_core::{
     Access, Block, BoxFuture, Limits, Tool, ToolContext, ToolOutput, ToolSpec, quote,
 };
 use ctxkit_thread::Thread;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::{
     Report, SubagentWording,
-    setup::{ASSUMED_WINDOW, Setup, refuse_blank, setters, spec},
+    setup::{ASSUMED_WINDOW, Setup, refuse_blank, setters},
 };
 
 /// As many as one message can have attached.
@@ -107,14 +107,10 @@ impl Oracle {
 }
 
 fn describe(wording: &SubagentWording) -> ToolSpec {
-    let optional = json!({
-        "files": {"type": "array", "items": {"type": "string"}},
-        "context": {"type": "string"},
-    });
-    spec(Oracle::NAME, &wording.oracle_tool, &["task"], optional)
+    ToolSpec::of::<Arguments>(Oracle::NAME, wording.oracle_tool.clone())
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     task: String,
     files: Option<Vec<String>>,

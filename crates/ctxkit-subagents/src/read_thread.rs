@@ -8,13 +8,13 @@ use ctxkit_core::{Access, BoxFuture, Llm, Message, Role, Tool, ToolContext, Tool
 use ctxkit_thread::{Entry, EntryKind, Thread, ThreadStore};
 use reach::{Allowed, Reach};
 use reference::Reference;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::{
     Budget, Outcome, Report, SubagentWording,
     reader::Reader,
-    setup::{counter, refuse_blank, spec},
+    setup::{counter, refuse_blank},
 };
 
 /// Each abandoned branch is folded to be read, so only the newest are.
@@ -140,10 +140,10 @@ impl ReadThread {
 }
 
 fn describe(wording: &SubagentWording) -> ToolSpec {
-    spec(ReadThread::NAME, &wording.read_thread_tool, &["thread", "goal"], json!({}))
+    ToolSpec::of::<Arguments>(ReadThread::NAME, wording.read_thread_tool.clone())
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     thread: String,
     goal: String,

@@ -13,14 +13,14 @@ use ctxkit_core::{
 pub use diff::InvalidDiff;
 use diff::{FileDiff, MAX_PARTS, Part};
 use futures::{FutureExt as _, future::join_all};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 pub use verdict::{CheckRun, Finding, ReviewStatus, Severity, Verdict};
 use wishes::Models;
 
 use crate::{
     Brief, Outcome, Report, SubagentWording,
-    setup::{ASSUMED_WINDOW, Setup, setters, spec},
+    setup::{ASSUMED_WINDOW, Setup, setters},
 };
 
 /// A child's first message is never cut, so the diff must leave it room to read other files.
@@ -208,10 +208,10 @@ impl Review {
 }
 
 fn describe(wording: &SubagentWording) -> ToolSpec {
-    spec(Review::NAME, &wording.review_tool, &["diff"], json!({}))
+    ToolSpec::of::<Arguments>(Review::NAME, wording.review_tool.clone())
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     diff: String,
 }

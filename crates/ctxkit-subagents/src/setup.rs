@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use ctxkit_compact::Strategy;
-use ctxkit_core::{Estimate, Limits, Llm, Model, TokenCounter, ToolContext, ToolSpec};
+use ctxkit_core::{Estimate, Limits, Llm, Model, TokenCounter, ToolContext};
 use ctxkit_thread::Thread;
-use serde_json::{Value, json};
 
 use crate::{Brief, Budget, Report, SubagentWording, Subagents};
 
@@ -59,16 +58,6 @@ pub(crate) fn counter(caller: &ToolContext) -> &dyn TokenCounter {
         Some(thread) => &**thread.view().counter(),
         None => &Estimate,
     }
-}
-
-/// A tool whose `required` arguments are strings. `optional` has the schemas of the others.
-pub(crate) fn spec(name: &str, description: &str, required: &[&str], optional: Value) -> ToolSpec {
-    let mut properties = optional;
-    for name in required {
-        properties[name] = json!({"type": "string"});
-    }
-    let parameters = json!({"type": "object", "properties": properties, "required": required});
-    ToolSpec::new(name, description, parameters)
 }
 
 /// The failure for an argument that says nothing, before a model is paid to read it.

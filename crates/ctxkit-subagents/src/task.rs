@@ -1,10 +1,10 @@
 use ctxkit_core::{Access, BoxFuture, Tool, ToolContext, ToolOutput, ToolSpec};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::{
     Report, SubagentWording,
-    setup::{Setup, refuse_blank, setters, spec},
+    setup::{Setup, refuse_blank, setters},
 };
 
 /// The `task {description, prompt}` tool: a child with its parent's tools, which returns only its
@@ -54,11 +54,13 @@ impl Default for Task {
 }
 
 fn describe(wording: &SubagentWording) -> ToolSpec {
-    spec(Task::NAME, &wording.task_tool, &["description", "prompt"], json!({}))
+    ToolSpec::of::<Arguments>(Task::NAME, wording.task_tool.clone())
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
+    // It is only a label, so a call without it is served all the same.
+    #[schemars(required)]
     description: Option<String>,
     prompt: String,
 }

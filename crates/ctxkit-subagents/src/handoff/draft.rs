@@ -1,5 +1,5 @@
 use ctxkit_assemble::{Attachment, Draft, FileKind, Workspace};
-use ctxkit_core::{Model, Usage};
+use ctxkit_core::{Model, Pin, Usage};
 use ctxkit_thread::{Origin, Thread, ThreadId};
 
 const MAX_FILES: usize = 20;
@@ -18,6 +18,8 @@ pub struct HandoffDraft {
     pub message: String,
     /// The files to attach, from the workspace's root.
     pub files: Vec<String>,
+    /// The skills that the old thread had loaded, with the definitions of their tools.
+    pub skills: Vec<Pin>,
     /// Whether the user should move to the new thread. Only a tool's call makes it false.
     pub follow: bool,
     /// What drafting it spent.
@@ -25,11 +27,14 @@ pub struct HandoffDraft {
 }
 
 impl HandoffDraft {
-    /// The new thread, with its origin and title. It is empty, so that it can get its preamble
-    /// before the draft is said.
+    /// The new thread, with its origin, its title and the skills. It has no message yet, so that it
+    /// can get its preamble before the draft is said.
     pub fn new_thread(&self, model: impl Into<Model>) -> Thread {
         let mut thread = Thread::builder(model).origin(Origin::Handoff(self.from.clone())).build();
         thread.set_title(&self.goal);
+        for skill in &self.skills {
+            thread.pin(skill.clone());
+        }
         thread
     }
 }

@@ -1,9 +1,9 @@
 use ctxkit_core::{Access, BoxFuture, Tool, ToolContext, ToolOutput, ToolSpec};
 use ctxkit_thread::Thread;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
-use crate::{Handoff, HandoffDraft, setup::spec};
+use crate::{Handoff, HandoffDraft};
 
 pub(super) struct HandoffTool<F> {
     spec: ToolSpec,
@@ -11,7 +11,7 @@ pub(super) struct HandoffTool<F> {
     receive: F,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     goal: String,
     follow: Option<bool>,
@@ -19,8 +19,7 @@ struct Arguments {
 
 impl<F: Fn(HandoffDraft)> HandoffTool<F> {
     pub(super) fn new(handoff: Handoff, receive: F) -> Self {
-        let optional = json!({"follow": {"type": "boolean"}});
-        let spec = spec(Handoff::NAME, &handoff.wording.handoff_tool, &["goal"], optional);
+        let spec = ToolSpec::of::<Arguments>(Handoff::NAME, handoff.wording.handoff_tool.clone());
         Self { spec, handoff, receive }
     }
 

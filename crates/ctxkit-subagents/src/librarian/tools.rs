@@ -5,13 +5,14 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use ctxkit_core::{Access, BoxFuture, Tool, ToolContext, ToolOutput, ToolSpec, quote};
-use serde::Deserialize;
-use serde_json::json;
+use ctxkit_core::{Access, FnTool, quote};
+use futures::FutureExt as _;
+use schemars::JsonSchema;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
 
 use crate::{
-    Page, RepoEntry, RepoError, RepoHost, RepoMatch, RepoPath, SubagentWording, setup::spec,
-    wording::fill,
+    Page, RepoEntry, RepoError, RepoHost, RepoMatch, RepoPath, SubagentWording, wording::fill,
 };
 
 /// The most that one result shows, and the most of one line or match in it.
@@ -24,13 +25,6 @@ pub(super) struct Visit {
     wording: Arc<SubagentWording>,
     /// Why the child has seen nothing so far.
     failure: Mutex<Option<String>>,
-}
-
-#[derive(Clone, Copy)]
-enum Operation {
-    Search,
-    List,
-    Read,
 }
 
 /// Where a result starts. A page of the host's may take several results.
@@ -61,15 +55,28 @@ impl fmt::Display for Cursor<'_> {
     }
 }
 
-/// The arguments of all three tools.
-#[derive(Deserialize)]
-struct Arguments {
-    query: Option<String>,
+#[derive(Deserialize, JsonSchema)]
+struct Search {
+    query: String,
     repo: Option<String>,
+    #[schemars(with = "Option<String>")]
+    cursor: Option<Value>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct List {
+    repo: String,
     path: Option<String>,
     revision: Option<String>,
-    /// Models give one that looks like a number as a number.
-    cursor: Option<serde_json::Value>,
+    #[schemars(with = "Option<String>")]
+    cursor: Option<Value>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Read {
+    repo: String,
+    path: String,
+    revision: Option<String>,
     line: Option<usize>,
 }
 
@@ -79,18 +86,31 @@ impl Visit {
         Arc::new(Self { host, wording, failure })
     }
 
-    pub(super) fn tools(self: &Arc<Self>) -> impl Iterator<Item = impl Tool + use<>> {
-        let (text, wording) = (json!({"type": "string"}), &self.wording);
-        let search = json!({"repo": text, "cursor": text});
-        let list = json!({"path": text, "revision": text, "cursor": text});
-        let read = json!({"revision": text, "line": {"type": "integer"}});
+    pub(super) fn tools(self: &Arc<Self>) -> impl Iterator<Item = FnTool> {
         [
-            (Operation::Search, spec("repo_search", &wording.repo_search_tool, &["query"], search)),
-            (Operation::List, spec("repo_list", &wording.repo_list_tool, &["repo"], list)),
-            (Operation::Read, spec("repo_read", &wording.repo_read_tool, &["repo", "path"], read)),
+            self.tool("repo_search", &self.wording.repo_search_tool, Self::search),
+            self.tool("repo_list", &self.wording.repo_list_tool, Self::list),
+            self.tool("repo_read", &self.wording.repo_read_tool, Self::read),
         ]
         .into_iter()
-        .map(|(operation, spec)| RepoTool { spec, operation, visit: self.clone() })
+    }
+
+    fn tool<A, F>(
+        self: &Arc<Self>,
+        name: &str,
+        description: &str,
+        serve: fn(Arc<Self>, A) -> F,
+    ) -> FnTool
+    where
+        A: DeserializeOwned + JsonSchema + Send + 'static,
+        F: Future<Output = Result<String, RepoError>> + Send + 'static,
+    {
+        let visit = self.clone();
+        let recorded = move |arguments, _| {
+            let visit = visit.clone();
+            serve(visit.clone(), arguments).inspect(move |result| visit.record(result))
+        };
+        FnTool::new(name, description, recorded).with_access(Access::Browse)
     }
 
     pub(super) fn failure(&self) -> Option<String> {
@@ -102,32 +122,25 @@ impl Visit {
         *failure = failure.as_ref().and(result.as_ref().err()).map(ToString::to_string);
     }
 
-    async fn serve(&self, operation: Operation, arguments: Arguments) -> Result<String, RepoError> {
-        // Models fill in an optional argument with an empty string.
-        let given = |argument: Option<String>| argument.filter(|text| !text.trim().is_empty());
-        let missing = |name| RepoError::Invalid(format!("`{name}` is missing"));
-        let Arguments { query, repo, path, revision, cursor, line } = arguments;
-        let cursor = given(cursor.map(|it| it.as_str().map_or_else(|| it.to_string(), From::from)));
-        let (repo, cursor) = (given(repo), Cursor::parse(cursor.as_deref()));
-        let place = repo.as_ref().ok_or_else(|| missing("repo")).map(|repo| {
-            let path = path.as_deref().filter(|path| *path != ".").unwrap_or_default();
-            RepoPath { revision: given(revision), ..RepoPath::new(repo, path) }
-        });
-        match operation {
-            Operation::Search => {
-                let query = given(query).ok_or_else(|| missing("query"))?;
-                let page = self.host.search(&query, repo.as_deref(), cursor.page).await?;
-                Ok(self.page("matches", &page, cursor, show_match))
-            }
-            Operation::List => {
-                let page = self.host.list(&place?, cursor.page).await?;
-                Ok(self.page("folder", &page, cursor, show_entry))
-            }
-            Operation::Read => {
-                let file = place?;
-                self.lines(&file, &self.host.read(&file).await?, line.unwrap_or(1).max(1))
-            }
-        }
+    async fn search(self: Arc<Self>, search: Search) -> Result<String, RepoError> {
+        let query = required("query", search.query)?;
+        let cursor = cursor_text(search.cursor);
+        let cursor = Cursor::parse(cursor.as_deref());
+        let page = self.host.search(&query, given(search.repo).as_deref(), cursor.page).await?;
+        Ok(self.page("matches", &page, cursor, show_match))
+    }
+
+    async fn list(self: Arc<Self>, list: List) -> Result<String, RepoError> {
+        let folder = place(list.repo, &list.path.unwrap_or_default(), list.revision)?;
+        let cursor = cursor_text(list.cursor);
+        let cursor = Cursor::parse(cursor.as_deref());
+        let page = self.host.list(&folder, cursor.page).await?;
+        Ok(self.page("folder", &page, cursor, show_entry))
+    }
+
+    async fn read(self: Arc<Self>, read: Read) -> Result<String, RepoError> {
+        let file = place(read.repo, &read.path, read.revision)?;
+        self.lines(&file, &self.host.read(&file).await?, read.line.unwrap_or(1).max(1))
     }
 
     fn page<T>(&self, tag: &str, page: &Page<T>, at: Cursor<'_>, show: fn(&T) -> String) -> String {
@@ -162,6 +175,25 @@ impl Visit {
     }
 }
 
+/// Models fill in an optional argument with an empty string.
+fn given(argument: Option<String>) -> Option<String> {
+    argument.filter(|text| !text.trim().is_empty())
+}
+
+fn required(name: &str, argument: String) -> Result<String, RepoError> {
+    given(Some(argument)).ok_or_else(|| RepoError::Invalid(format!("`{name}` is missing")))
+}
+
+/// Models give a cursor that looks like a number as a number.
+fn cursor_text(cursor: Option<Value>) -> Option<String> {
+    given(cursor.map(|it| it.as_str().map_or_else(|| it.to_string(), From::from)))
+}
+
+fn place(repo: String, path: &str, revision: Option<String>) -> Result<RepoPath, RepoError> {
+    let path = if path == "." { "" } else { path };
+    Ok(RepoPath { revision: given(revision), ..RepoPath::new(&required("repo", repo)?, path) })
+}
+
 fn within_a_result(pieces: impl Iterator<Item = String>) -> Vec<String> {
     let mut used = 0;
     let has_room = |piece: &String| {
@@ -185,32 +217,4 @@ fn show_match(RepoMatch { file, line, text }: &RepoMatch) -> String {
 
 fn show_entry(RepoEntry { path, is_folder }: &RepoEntry) -> String {
     if *is_folder { format!("{path}/") } else { path.clone() }
-}
-
-struct RepoTool {
-    spec: ToolSpec,
-    operation: Operation,
-    visit: Arc<Visit>,
-}
-
-impl Tool for RepoTool {
-    fn spec(&self) -> &ToolSpec {
-        &self.spec
-    }
-
-    fn access(&self) -> Access {
-        Access::Browse
-    }
-
-    fn call<'a>(&'a self, arguments: &'a str, caller: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(ToolOutput::serve(arguments, async move |arguments: Arguments| {
-            match caller.cancel.guard(self.visit.serve(self.operation, arguments)).await {
-                Some(result) => {
-                    self.visit.record(&result);
-                    result.into()
-                }
-                None => ToolOutput::error(crate::Outcome::Cancelled),
-            }
-        }))
-    }
 }

@@ -1,6 +1,8 @@
 use std::sync::mpsc;
 
-use ctxkit_core::{Cancel, Estimate, Reply, Stop, TokenCounter as _, ToolContext, Touch};
+use ctxkit_core::{
+    Cancel, Estimate, Pin, PinKind, PinState, Reply, Stop, TokenCounter as _, ToolContext, Touch,
+};
 use ctxkit_subagents::{Handoff, HandoffDraft, Outcome, Unfinished};
 use ctxkit_testkit::{Scripted, Strict};
 use ctxkit_thread::{EntryId, Origin, Thread};
@@ -121,4 +123,19 @@ fn the_tool_gives_the_host_its_draft_and_refuses_a_child() {
     caller.depth = 1;
     assert_error(&call(&tool, json!({"goal": "g"}), &caller), "only the main thread");
     assert!(drafts.try_recv().is_err());
+}
+
+#[test]
+fn a_handoff_carries_the_loaded_skills_and_their_tools() {
+    let mut old = old_thread();
+    let carried = ["skill db", "the tools of db"].map(|key| Pin::new(PinKind::Skill, key, key));
+    let others = [
+        Pin::new(PinKind::Skill, "skill old", "Gone.").with_state(PinState::Withdrawn),
+        Pin::new(PinKind::Rule, "rule AGENTS.md", "The new thread reads its own."),
+    ];
+    for pin in carried.iter().chain(&others) {
+        old.pin(pin.clone());
+    }
+    let new = draft(&saying("We chose SQLite."), &old).unwrap().new_thread(window(8_000));
+    assert!(new.view().pins().eq(&carried));
 }

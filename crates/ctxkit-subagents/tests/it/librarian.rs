@@ -104,7 +104,7 @@ fn the_child_pages_through_the_host_and_the_parent_gets_only_its_answer() {
 
     o/r:a.rs has only 3000 lines
 
-    `repo` is missing
+    invalid arguments: missing field `repo` at line 1 column 2
     "#);
 }
 
