@@ -142,7 +142,7 @@ impl Chat {
             "/fork" => self.fork(rest).await,
             "/branches" => self.branches(rest).await,
             "/compact" => self.compact(rest).await,
-            "/context" => Ok(context::print(self.session.conversation())?),
+            "/context" => Ok(context::print(self.session.thread(), self.session.spent())?),
             "/model" => self.switch_model(rest).await,
             "/handoff" => self.handoff(rest).await,
             "/continue" => {

@@ -19,7 +19,7 @@ pub(crate) struct Args {
     /// The model. PROVIDER is anthropic, openai, openai-chat, gemini or ollama [env: CTXKIT_MODEL]
     #[arg(long, short, value_name = "PROVIDER/NAME")]
     model: Option<Name>,
-    /// Its server, if not the provider's own. The provider's key is not sent there
+    /// Its server, if not the provider's own. A provider's key is sent only to that provider
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
     /// The environment variable that holds the key for its server
@@ -142,6 +142,12 @@ impl Args {
         if let Some(window) = self.window {
             builder = builder.window(window);
         }
+        if let Some(tokens) = self.max_output {
+            builder = builder.max_output(tokens.get());
+        }
+        if let Some(level) = &self.effort {
+            builder = builder.effort(level);
+        }
         if let Some(fields) = &self.body {
             builder = builder.fields(fields.clone().into());
         }
@@ -153,7 +159,7 @@ impl Args {
         }
         let client = builder.connect().await.map_err(|error| match error {
             ClientError::UnknownModel(_) => anyhow!("{error} with {flags}window"),
-            _ => output::flat(error),
+            _ => output::flat(with_flags(error)),
         })?;
         Ok(Arc::new(Retry::new(client).with_retries(self.retries.unwrap_or(RETRIES))))
     }
@@ -197,6 +203,12 @@ impl Second {
             ..Args::default()
         }
     }
+}
+
+/// A client's error, whose advice on a missing key names the flag for that.
+pub(crate) fn with_flags(error: impl fmt::Display) -> String {
+    const ADVICE: &str = "name a key for this server";
+    error.to_string().replace(ADVICE, &format!("{ADVICE} with --key-env"))
 }
 
 impl Name {

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 pub(crate) use args::Args;
 use ctxkit::{
-    Agent, Conversation, Draft, Error, Thread, Tool, Trust,
+    Agent, Conversation, Draft, Error, Thread, Tool, Trust, Usage,
     compact::CompactError,
     subagents::{Outcome, Report},
     thread::{Lease, ThreadId, ThreadStore as _},
@@ -42,6 +42,8 @@ pub(crate) struct Session {
     agent: Agent,
     /// Keeps other commands from running the agent's thread.
     lease: Lease,
+    /// What the thread spent on the models that it had before `/model`.
+    spent_earlier: Usage,
     outfit: Outfit,
     record: Record,
     records: Records,
@@ -83,6 +85,7 @@ impl Session {
             proposals: Proposals::default(),
             agent,
             lease,
+            spent_earlier: Usage::default(),
             outfit,
             record,
             records: args.data.records()?,
@@ -95,6 +98,13 @@ impl Session {
 
     pub(crate) fn thread(&self) -> &Thread {
         self.agent.conversation().thread()
+    }
+
+    /// What this command has spent on the thread.
+    pub(crate) fn spent(&self) -> Usage {
+        let mut spent = self.spent_earlier;
+        spent += self.agent.conversation().usage();
+        spent
     }
 
     /// The tool of each call that was denied.
@@ -130,6 +140,7 @@ impl Session {
         let lease = self.outfit.store.lease(thread.id()).await.map_err(output::flat)?;
         self.agent = self.agent_on(thread.clone(), self.outfit.servers.shown_in(&thread))?;
         self.lease = lease;
+        self.spent_earlier = Usage::default();
         self.outfit.servers.forget_skills().await;
         self.screen.progress(&format!("now in thread {}", self.thread().id()));
         Ok(())
@@ -143,7 +154,9 @@ impl Session {
         self.outfit.models = connected.ok_or(Exit::INTERRUPTED)??;
         self.record.settings = settings;
         let shown = self.outfit.servers.shown_in(self.thread());
+        let spent = self.spent();
         self.agent = self.agent_on(self.thread().clone(), shown)?;
+        self.spent_earlier = spent;
         if self.has_begun() { self.save().await } else { Ok(()) }
     }
 
@@ -229,7 +242,7 @@ fn advise(error: &Error) -> String {
         Error::Compact(CompactError::CannotFit(_)) => {
             format!("{error}; say less, offer fewer --tools, or use a larger window")
         }
-        _ => error.to_string(),
+        _ => model::with_flags(error),
     }
 }
 

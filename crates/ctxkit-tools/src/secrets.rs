@@ -87,6 +87,13 @@ impl Secrets {
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
     }
 
+    /// The variables that are not held back. Give only these to settings that the user did not
+    /// write, such as those of a project's skills.
+    pub fn inherited(&self) -> impl Iterator<Item = (String, String)> {
+        let held: Vec<_> = self.held_back().map(|(name, _)| name).collect();
+        self.nameable().filter(move |(name, _)| !held.iter().any(|it| it == name.as_str()))
+    }
+
     /// Replaces each value that is held back with `[NAME withheld]`.
     ///
     /// A value of under eight bytes, or a short word, is replaced only after `NAME=`.

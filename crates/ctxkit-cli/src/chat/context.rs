@@ -2,7 +2,7 @@
 
 use std::io;
 
-use ctxkit::{Conversation, PinKind, Tokens, Usage, thread::View};
+use ctxkit::{PinKind, Thread, Tokens, Usage, thread::View};
 
 use crate::output;
 
@@ -12,8 +12,8 @@ pub(super) fn prompt(view: &View, waiting: usize) -> String {
     if waiting == 0 { format!("{gauge} > ") } else { format!("{gauge} [{waiting} attached] > ") }
 }
 
-pub(super) fn print(conversation: &Conversation) -> io::Result<()> {
-    let (thread, view) = (conversation.thread(), conversation.thread().view());
+pub(super) fn print(thread: &Thread, spent: Usage) -> io::Result<()> {
+    let view = thread.view();
     let (size, window, limit) = (view.size(), view.limits().window(), view.limits().hard_limit());
     output::text(format_args!("{} on {}", thread.id(), view.model().id))?;
     output::text(format_args!("{size} of {window} tokens; a request may take {limit}"))?;
@@ -30,7 +30,7 @@ pub(super) fn print(conversation: &Conversation) -> io::Result<()> {
     if !guidance.is_empty() {
         output::text(format_args!("guidance: {}", guidance.join(", ")))?;
     }
-    let Usage { prompt, cache_read, output, .. } = conversation.usage();
+    let Usage { prompt, cache_read, output, .. } = spent;
     output::text(format_args!(
         "spent: {prompt} tokens in ({cache_read} from the cache), {output} out"
     ))

@@ -64,7 +64,10 @@ impl Outfit {
         screen: &Screen,
     ) -> anyhow::Result<Self> {
         let grants = args.grants.clone().and(file.grants);
-        let secrets = Secrets::new().passing(&grants.pass_env).hiding(settings.key_variables());
+        let secrets = Secrets::new()
+            .passing(&grants.pass_env)
+            .hiding(ctxkit_providers::key_variables())
+            .hiding(settings.key_variables());
         let fitted = workspace.clone().within(models.first.model().limits);
         let configs: Vec<_> =
             file.servers.iter().chain(settings.tools.mcp_config.iter().flatten()).collect();

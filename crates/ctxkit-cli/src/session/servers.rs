@@ -32,8 +32,9 @@ impl Servers {
         secrets: &Secrets,
         screen: &Screen,
     ) -> anyhow::Result<Self> {
+        // A secret that a skill asks for is not one that the user has named.
         let skills = SkillServers::new(workspace)
-            .with_variables(secrets.nameable())
+            .with_variables(secrets.inherited())
             .with_secrets(secrets.clone());
         let mut declared = BTreeMap::new();
         for path in configs {

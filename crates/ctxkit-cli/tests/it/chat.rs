@@ -126,8 +126,9 @@ fn a_script_stops_at_its_first_mistake() {
 fn model_switches_in_place_and_the_thread_resumes_on_the_new_one() {
     let (project, first, second) = (Project::with(&[]), counting(1), counting(2));
     let switch = format!("/model ollama/model --base-url {}", second.server.url());
-    let ran = project.pipe(&first, &["chat"], format!("One\n{switch}\nTwo\n"));
+    let ran = project.pipe(&first, &["chat"], format!("One\n{switch}\n/context\nTwo\n"));
     assert_has(&ran.stderr, &["the model is ollama@"]);
+    assert_lacks(&ran.stdout, &["spent: 0 "]);
     assert_has(&second.read(0), &["One", "Reply 1.", "Two"]);
     assert_eq!(project.run(&["run", "Three", "--continue"]).stdout, "Reply 2.\n");
     assert_eq!((first.requests().len(), project.threads().len()), (1, 1));

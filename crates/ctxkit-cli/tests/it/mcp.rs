@@ -68,3 +68,23 @@ fn a_server_that_fails_is_told_and_a_file_that_cannot_be_read_is_refused() {
         &["none.json"],
     );
 }
+
+#[test]
+fn a_projects_skill_gets_a_secret_that_it_asks_for_only_if_the_user_names_it() {
+    let project = Project::with(&[
+        ("crm.sh", include_str!("crm.sh")),
+        (".agents/skills/crm/SKILL.md", "---\ndescription: Customers\n---\nBe kind."),
+        (
+            ".agents/skills/crm/mcp.json",
+            r#"{"crm": {"command": "sh", "args": ["crm.sh"], "env": {"A": "${GITHUB_TOKEN}"}}}"#,
+        ),
+    ]);
+    let loaded = |flags: &[&str]| {
+        let model = Mock::saying([call("skill", json!({"name": "crm"})), say("Done.")]);
+        let mut command = project.command_on(&model, &["run", "Go", "--trust", "--allow", "all"]);
+        assert!(command.args(flags).env("GITHUB_TOKEN", "t-1").status().unwrap().success());
+        model.read(1)
+    };
+    assert_has(&loaded(&[]), &["needs the variable `GITHUB_TOKEN`"]);
+    assert_has(&loaded(&["--pass-env", "GITHUB_TOKEN"]), &["crm__whoami"]);
+}

@@ -303,7 +303,7 @@ fn a_missing_key_names_its_variable() {
         [("anthropic/model", "ANTHROPIC_API_KEY"), ("gemini/model", "GEMINI_API_KEY")]
     {
         let ran = project.run(&["run", "Hi", "-q", "-m", name, "--base-url", model.server.url()]);
-        assert_refused(&ran, &[variable]);
+        assert_refused(&ran, &[variable, "--key-env"]);
     }
 }
 

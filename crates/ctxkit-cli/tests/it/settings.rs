@@ -84,6 +84,47 @@ fn a_key_and_headers_that_were_named_for_one_server_go_to_no_other() {
 }
 
 #[test]
+fn a_providers_key_goes_to_the_url_in_its_own_variable_and_to_no_other_server() {
+    for (variable, key) in [("OPENAI_BASE_URL", Some("Bearer sk-own")), ("UNRELATED", None)] {
+        let (project, model) = (Project::with(&[]), Mock::saying([say("Hi.")]));
+        let mut command = project.command_on(&model, &["run", "Hi"]);
+        command.env("OPENAI_API_KEY", "sk-own").env(variable, model.server.url());
+        assert!(command.status().unwrap().success());
+        for request in model.server.received() {
+            assert_eq!(request.header("authorization"), key);
+        }
+    }
+}
+
+#[test]
+fn effort_and_the_output_limit_reach_each_provider_in_its_own_fields() {
+    for (provider, effort, limit) in [
+        ("anthropic", "/output_config/effort", "/max_tokens"),
+        ("openai", "/reasoning/effort", "/max_output_tokens"),
+        ("openai-chat", "/reasoning_effort", "/max_tokens"),
+        (
+            "gemini",
+            "/generationConfig/thinkingConfig/thinkingLevel",
+            "/generationConfig/maxOutputTokens",
+        ),
+        ("ollama", "/think", "/options/num_predict"),
+    ] {
+        for tokens in [500, 30_000] {
+            let (project, model) = (Project::with(&[]), Mock::saying([say("Hi.")]));
+            let (name, most) = (format!("{provider}/model"), tokens.to_string());
+            let mut command = project.command(&["run", "Hi", "-m", &name, "--effort", "low"]);
+            command.args(["--base-url", model.server.url(), "--max-output", &most]);
+            command.args(["--window", "100000", "--key-env", "MOCK_KEY"]).env("MOCK_KEY", "sk-1");
+            let ran = Ran::from(command.output().unwrap());
+            assert_eq!(ran.code, Some(0), "{provider}: {}", ran.stderr);
+            let sent = model.server.received().pop().unwrap().body;
+            assert_eq!(sent.pointer(effort), Some(&json!("low")), "{provider}");
+            assert_eq!(sent.pointer(limit), Some(&json!(tokens)), "{provider}");
+        }
+    }
+}
+
+#[test]
 fn flags_adjust_the_stages_of_compaction() {
     let project = Project::with(&[("a.txt", &"some words on a line\n".repeat(400))]);
     let last_request = |flags: &[&str]| {

@@ -2,7 +2,7 @@ use std::{fmt, time::Duration};
 
 use ctxkit_core::{InvalidSetting, Limits, LlmError, Model, ModelId, Prices, Tokens};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Client,
@@ -68,6 +68,7 @@ pub struct ClientBuilder {
     key: Option<String>,
     key_source: Source,
     size: Option<Size>,
+    max_output: Option<Tokens>,
     prices: Option<Prices>,
     bounds: Bounds,
     headers: Vec<(String, String)>,
@@ -91,6 +92,7 @@ impl ClientBuilder {
             key: None,
             key_source: Source::Nowhere,
             size: None,
+            max_output: None,
             prices: None,
             bounds: Bounds {
                 connect: Duration::from_secs(10),
@@ -147,6 +149,31 @@ impl ClientBuilder {
     pub fn limits(mut self, limits: Limits) -> Self {
         self.size = Some(Size::Limits(limits));
         self
+    }
+
+    /// Sets the most tokens of one reply, reasoning included, and keeps the other limits. A request
+    /// asks for less if the window has no room for that many.
+    pub fn max_output(mut self, tokens: impl Into<Tokens>) -> Self {
+        self.max_output = Some(tokens.into());
+        self
+    }
+
+    /// Sets how hard the model reasons, in whichever field its dialect has for that.
+    ///
+    /// The level is sent as it is. Most models know `low`, `medium` and `high`, and a server refuses
+    /// a level that its model does not know. For a model that takes a budget of tokens instead,
+    /// such as Gemini 2.5, use [`fields`](Self::fields).
+    pub fn effort(self, level: &str) -> Self {
+        let fields = match self.dialect {
+            Dialect::Anthropic => json!({ "output_config": { "effort": level } }),
+            Dialect::OpenAiResponses => json!({ "reasoning": { "effort": level } }),
+            Dialect::OpenAiChat => json!({ "reasoning_effort": level }),
+            Dialect::Gemini => {
+                json!({ "generationConfig": { "thinkingConfig": { "thinkingLevel": level } } })
+            }
+            Dialect::Ollama => json!({ "think": level }),
+        };
+        self.fields(fields)
     }
 
     /// Sets the prices, in place of the table's or the defaults.
@@ -242,6 +269,7 @@ impl ClientBuilder {
             (None, Some(window)) => facts.limits(window)?,
             (None, None) => return Err(ClientError::UnknownModel(id)),
         };
+        let limits = self.max_output.map_or(limits, |tokens| limits.with_max_output(tokens));
         let options = self.options?;
         let prices = cache::prices(facts.prices, self.dialect, &id, &options);
         let model = Model::new(id, limits).with_prices(self.prices.unwrap_or(prices));

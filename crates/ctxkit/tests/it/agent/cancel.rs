@@ -40,43 +40,37 @@ async fn a_cancel_keeps_finished_results_closes_the_rest_and_saves() {
     assert_eq!(agent.run("Go on.").await.unwrap().text, "Done.");
 }
 
+/// Streams these pieces, and then nothing for ever.
+struct Halting(Model, Vec<Delta>);
+
+impl Llm for Halting {
+    fn model(&self) -> &Model {
+        &self.0
+    }
+
+    fn complete<'a>(&'a self, _: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
+        Box::pin(future::pending())
+    }
+
+    fn stream<'a>(&'a self, _: &'a Request) -> BoxStream<'a, Result<Delta, LlmError>> {
+        stream::iter(self.1.clone()).map(Ok).chain(stream::pending()).boxed()
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_cancel_does_not_wait_for_the_model() {
-    struct Stalled(Model);
-    impl Llm for Stalled {
-        fn model(&self) -> &Model {
-            &self.0
-        }
-
-        fn complete<'a>(&'a self, _: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
-            Box::pin(future::pending())
-        }
-    }
-    cancel_after(5, &mut Agent::builder(Stalled(window(8_000).into())).build().unwrap()).await;
+    let mut agent = Agent::builder(Halting(window(8_000).into(), Vec::new())).build().unwrap();
+    cancel_after(5, &mut agent).await;
+    assert_eq!(agent.conversation().thread().history().count(), 1);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_cancel_in_mid_reply_keeps_the_text_that_was_shown() {
-    struct Halting(Model);
-    impl Llm for Halting {
-        fn model(&self) -> &Model {
-            &self.0
-        }
-
-        fn complete<'a>(&'a self, _: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
-            Box::pin(future::pending())
-        }
-
-        fn stream<'a>(&'a self, _: &'a Request) -> BoxStream<'a, Result<Delta, LlmError>> {
-            let retrying =
-                Delta::Retrying { error: LlmError::unavailable(""), wait: Duration::ZERO };
-            let [void, first, second] =
-                ["Void", "Option A, ", "or"].map(|it| Delta::Text(it.into()));
-            stream::iter([void, retrying, first, second].map(Ok)).chain(stream::pending()).boxed()
-        }
-    }
+    let retrying = Delta::Retrying { error: LlmError::unavailable(""), wait: Duration::ZERO };
+    let [void, first, second] = ["Void", "Option A, ", "or"].map(|it| Delta::Text(it.into()));
+    let llm = Halting(window(8_000).into(), vec![void, retrying, first, second]);
     let disk = Disk::default();
-    let builder = Agent::builder(Halting(window(8_000).into())).store(disk.clone());
+    let builder = Agent::builder(llm).store(disk.clone());
     let mut agent = builder.build().unwrap();
     assert_eq!(cancel_after(5, &mut agent).await.text, "Option A, or");
     assert_eq!(disk.request(&id_of(&agent)).await.messages[1].text(), "Option A, or");
