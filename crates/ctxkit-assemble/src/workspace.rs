@@ -281,6 +281,12 @@ impl Workspace {
         Said { entry, labels, threads, diagnostics: distinct(composed.diagnostics) }
     }
 
+    /// Reads the guidance again, and pins at the end of the thread whatever is new, changed or gone.
+    pub fn refresh(&self, thread: &mut Thread) -> Vec<Diagnostic> {
+        let touched = self.paths(thread.view().touched());
+        distinct(pins::refresh(self, &self.rescan(), thread, &touched).diagnostics)
+    }
+
     /// Pins the rules that these touches bring in. Call it after each tool result.
     ///
     /// It reads only the folders above the touched files, and the opening rules too if a Markdown

@@ -2,11 +2,12 @@ use std::{fmt, sync::Arc};
 
 use ctxkit_core::{Tokens, Usage};
 use ctxkit_thread::{Breakdown, Change};
+use serde::Serialize;
 
 use crate::{Reason, SummaryError, error::Largest};
 
 /// What a [`Compactor`](crate::Compactor) did, and why.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Compaction {
     /// The plans that changed something, in order.
@@ -18,7 +19,7 @@ pub struct Compaction {
 }
 
 /// A plan that was applied. It displays as one line for a person.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Action {
     /// What changed.
@@ -67,7 +68,8 @@ impl fmt::Display for Action {
 }
 
 /// Something that did not stop the request, but makes the thread worse or dearer.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Warning {
     /// A summary failed and changed nothing. The next try waits.

@@ -1,60 +1,52 @@
 use std::sync::Arc;
 
-use ctxkit_core::{InvalidSetting, Request, Share, Tokens, Usage};
-use ctxkit_thread::{Change, Thread, View};
+use ctxkit_core::{InvalidSetting, Usage};
+use ctxkit_thread::Thread;
 
 use crate::{
-    Action, Backoff, CompactError, CompactWording, Compaction, Plan, Policy, Reason, Situation,
-    Strategy, Summarizer, Summary, SummaryError, Warning,
-    floor::{self, Load},
-    plan::Author,
-    policy,
-    shrink::Shrinker,
-    summary::{self, Composer},
+    Backoff, CompactError, CompactWording, Compaction, Engine, Memory, Plan, Policy, Situation,
+    Strategy, Summarizer,
 };
 
-/// More plans than any ladder needs. With it, compaction ends whatever a strategy does.
-const MAX_ROUNDS: usize = 64;
-
-/// Applies a [`Strategy`] to a thread.
+/// A [`Strategy`] with its summarizer and wording, ready to be applied to a thread.
 ///
-/// If one of its futures is dropped, the thread holds whole plans only.
+/// Give it to an [`Engine`], or call [`fit`](Self::fit) on a thread that you keep yourself. If one
+/// of its futures is dropped, the thread holds whole plans only.
 #[derive(Clone, Debug)]
 pub struct Compactor {
-    strategy: Arc<dyn Strategy>,
-    summarizer: Option<Arc<dyn Summarizer>>,
-    wording: Arc<CompactWording>,
-    backoff: Backoff,
-    usage: Usage,
-}
-
-/// What lasts from one plan of a compaction to the next.
-#[derive(Default)]
-struct Progress<'a> {
-    done: Compaction,
-    focus: Option<&'a str>,
-    /// The last request sent, taken before this compaction changed any of it.
-    sent: Option<Request>,
+    pub(crate) strategy: Arc<dyn Strategy>,
+    pub(crate) summarizer: Option<Arc<dyn Summarizer>>,
+    pub(crate) wording: Arc<CompactWording>,
+    pub(crate) is_background: bool,
+    pub(crate) memory: Memory,
 }
 
 impl Default for Compactor {
     /// A compactor with the default [`Policy`].
     fn default() -> Self {
-        let strategy = Arc::new(Policy::default());
-        let (wording, backoff, usage) = Default::default();
-        Self { strategy, summarizer: None, wording, backoff, usage }
+        Self::unchecked(Arc::new(Policy::default()), Arc::default())
     }
 }
 
 impl Compactor {
-    /// A compactor whose summaries are digests.
+    /// A compactor whose summaries are digests, which code makes without a model.
     ///
     /// # Errors
     ///
     /// If the strategy's settings cannot work.
     pub fn new(strategy: impl Strategy + 'static) -> Result<Self, InvalidSetting> {
         strategy.check()?;
-        Ok(Self { strategy: Arc::new(strategy), ..Self::default() })
+        Ok(Self::unchecked(Arc::new(strategy), Arc::default()))
+    }
+
+    fn unchecked(strategy: Arc<dyn Strategy>, wording: Arc<CompactWording>) -> Self {
+        Self {
+            strategy,
+            summarizer: None,
+            wording,
+            is_background: false,
+            memory: Memory::default(),
+        }
     }
 
     /// Has summaries written by `summarizer`.
@@ -71,63 +63,66 @@ impl Compactor {
         self
     }
 
-    /// Goes on with the wait of an earlier compactor.
+    /// Lets an [`Engine`]'s requests go out while a summary is being written.
+    ///
+    /// The summary then starts early, and comes as the [`job`](crate::Ready::job) of a request. If
+    /// the hard limit is reached before it is back, a digest takes its place. A request waits only
+    /// if it does not fit and no summary is under way.
     #[must_use]
-    pub fn with_backoff(mut self, backoff: Backoff) -> Self {
-        self.backoff = backoff;
+    pub fn in_background(mut self) -> Self {
+        self.is_background = true;
         self
     }
 
-    /// The wait before the next summary is tried.
-    pub fn backoff(&self) -> Backoff {
-        self.backoff
+    /// Restores the retry delay after failed summaries, as an earlier compactor had it.
+    #[must_use]
+    pub fn with_backoff(mut self, backoff: Backoff) -> Self {
+        self.memory.backoff = backoff;
+        self
     }
 
-    /// What all its summaries have cost, those of calls that ended in an error included.
+    /// The delay before the next summary is tried.
+    pub fn backoff(&self) -> Backoff {
+        self.memory.backoff
+    }
+
+    /// Goes on from what an earlier compactor knew.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_memory(mut self, memory: Memory) -> Self {
+        self.memory = memory;
+        self
+    }
+
+    /// All that it knows beside its settings.
+    #[doc(hidden)]
+    pub fn into_memory(self) -> Memory {
+        self.memory
+    }
+
+    /// What all its summaries have cost, those that failed included.
     pub fn usage(&self) -> Usage {
-        self.usage
+        self.memory.total()
     }
 
     /// Applies the strategy's plans until it has no more. Call it before each request.
     ///
-    /// A summary that fails changes nothing, and is a [`Warning`].
+    /// A summary that fails changes nothing, and is a [`Warning`](crate::Warning).
     ///
     /// # Errors
     ///
-    /// [`CannotFit`](CompactError::CannotFit), if the request is then too large. Where the
-    /// instructions and the user's latest message alone are, nothing is removed in vain.
-    /// [`InvalidPlan`](CompactError::InvalidPlan), if a plan breaks a rule.
+    /// [`CannotFit`](CompactError::CannotFit), if the request is then too large. If the
+    /// instructions and the latest message alone exceed the limit, this fails at once and changes
+    /// nothing. [`InvalidPlan`](CompactError::InvalidPlan), if a plan breaks a rule.
     pub async fn fit(
         &mut self,
         thread: &mut Thread,
-        mut situation: Situation,
+        situation: Situation,
     ) -> Result<Compaction, CompactError> {
-        if !situation.fits(thread.view()) {
-            Load::floor(thread.view()).check(thread.view(), &situation)?;
-        }
-        self.backoff.count_request();
-        let mut progress = Progress::default();
-        for _ in 0..MAX_ROUNDS {
-            let plan = self.strategy.plan(thread.view(), &situation);
-            if plan.is_empty() || situation.is_futile(&plan) {
-                break;
-            }
-            let position = thread.position();
-            if !(self.backoff.is_waiting() && self.summarizer_for(&plan).is_some()) {
-                match self.carry_out(thread, &plan, &mut progress).await {
-                    Err(CompactError::Summary(error)) => self.failed(&plan, error, &mut progress),
-                    outcome => outcome?,
-                }
-            }
-            if thread.position() == position {
-                situation.futile.push(plan);
-            }
-        }
-        if !situation.fits(thread.view()) {
-            Load::of(thread.view()).check(thread.view(), &situation)?;
-        }
-        progress.done.warnings.extend(crowding(thread.view()));
-        Ok(progress.done)
+        let mut engine = self.engine(thread);
+        let fitted = engine.compact(&situation).await;
+        self.learn_from(engine);
+        fitted
     }
 
     /// Applies one plan, whole or not at all.
@@ -141,9 +136,10 @@ impl Compactor {
         thread: &mut Thread,
         plan: &Plan,
     ) -> Result<Compaction, CompactError> {
-        let mut progress = Progress::default();
-        self.carry_out(thread, plan, &mut progress).await?;
-        Ok(progress.done)
+        let mut engine = self.engine(thread);
+        let applied = engine.apply(plan, None).await;
+        self.learn_from(engine);
+        applied
     }
 
     /// Summarizes now, as a user's `/compact` does, keeping the newest step and a short tail.
@@ -157,94 +153,18 @@ impl Compactor {
         thread: &mut Thread,
         focus: Option<&str>,
     ) -> Result<Compaction, CompactError> {
-        let view = thread.view();
-        let tail = floor::count_for(view, view.size().min(view.limits().window()));
-        let through = policy::before_tail(view, tail * Share::percent(15))
-            .ok_or(CompactError::Summary(SummaryError::NothingToSummarize))?;
-        let plan = Plan::because(Reason::Manual).summarize(Summary::through(through));
-        let mut progress = Progress { focus, ..Progress::default() };
-        self.carry_out(thread, &plan, &mut progress).await?;
-        Ok(progress.done)
+        let mut engine = self.engine(thread);
+        let summarized = engine.summarize(focus).await;
+        self.learn_from(engine);
+        summarized
     }
 
-    async fn carry_out(
-        &mut self,
-        thread: &mut Thread,
-        plan: &Plan,
-        progress: &mut Progress<'_>,
-    ) -> Result<(), CompactError> {
-        let view = thread.view();
-        if self.summarizer.is_some() && progress.done.actions.is_empty() {
-            progress.sent = summary::last_sent(view);
-        }
-        let shrinker = Shrinker::new(view, &self.wording);
-        let changes = plan.steps.iter().filter_map(|step| shrinker.change(*step).transpose());
-        let mut changes: Vec<_> =
-            changes.collect::<Result<_, _>>().map_err(CompactError::InvalidPlan)?;
-        changes.extend(self.write_summary(thread, plan, progress).await?);
-        if changes.is_empty() {
-            return Ok(());
-        }
-
-        let (changes, before): (Arc<[Change]>, _) = (changes.into(), view.size());
-        thread.change(changes.iter().cloned()).map_err(CompactError::InvalidPlan)?;
-        let is_by_model = self.summarizer_for(plan).is_some();
-        if is_by_model {
-            self.backoff = Backoff::default();
-        }
-        let (reason, after) = (plan.reason.clone(), thread.view().size());
-        let mut action = Action { changes, reason, before, after, is_digest: false };
-        action.is_digest = action.is_summary() && !is_by_model;
-        tracing::debug!(thread = %thread.id(), "{action}");
-        progress.done.actions.push(action);
-        Ok(())
+    /// These methods have no way to hand out a job, so their engine waits for its summaries.
+    fn engine<'a>(&self, thread: &'a mut Thread) -> Engine<&'a mut Thread> {
+        Engine::new(thread, Self { is_background: false, ..self.clone() })
     }
 
-    async fn write_summary(
-        &mut self,
-        thread: &Thread,
-        plan: &Plan,
-        progress: &mut Progress<'_>,
-    ) -> Result<Option<Change>, CompactError> {
-        let Some(summary @ Summary { through, .. }) = plan.summary else { return Ok(None) };
-        let trial = Change::Summarize { through, text: "trial".into() };
-        thread.view().preview(&trial).map_err(CompactError::InvalidPlan)?;
-
-        let composer =
-            Composer::new(thread, summary, &self.wording).map_err(CompactError::Summary)?;
-        let text = match self.summarizer_for(plan) {
-            Some(summarizer) => {
-                let span = composer.span(progress.sent.clone(), progress.focus);
-                let mut spent = Usage::default();
-                let narrative = summarizer.summarize(&span, &mut spent).await;
-                progress.done.usage += spent;
-                self.usage += spent;
-                narrative.and_then(|narrative| composer.around(&narrative))
-            }
-            None if summary.author == Author::Summarizer => return Ok(None),
-            None => composer.digest(),
-        };
-        let text = text.map_err(CompactError::Summary)?.into();
-        Ok(Some(Change::Summarize { through, text }))
+    fn learn_from(&mut self, engine: Engine<&mut Thread>) {
+        self.memory = engine.into_parts().1.memory;
     }
-
-    fn summarizer_for(&self, plan: &Plan) -> Option<&dyn Summarizer> {
-        let wants_one = plan.summary.is_some_and(|summary| summary.author != Author::Code);
-        self.summarizer.as_deref().filter(|_| wants_one)
-    }
-
-    /// A digest that frees nothing has cost nothing, so only a summarizer's failure counts.
-    fn failed(&mut self, plan: &Plan, error: SummaryError, progress: &mut Progress<'_>) {
-        if self.summarizer_for(plan).is_some() && error != SummaryError::NothingToSummarize {
-            tracing::warn!(%error, "no summary was made");
-            self.backoff.failed();
-            progress.done.warnings.push(Warning::SummaryFailed(error));
-        }
-    }
-}
-
-fn crowding(view: &View) -> Option<Warning> {
-    let (fixed, window) = (floor::fixed(view), view.limits().window());
-    let half: Tokens = floor::count_for(view, window * Share::percent(50));
-    (fixed.total() > half).then_some(Warning::Crowded { fixed, window })
 }

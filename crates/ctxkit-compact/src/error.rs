@@ -1,11 +1,13 @@
 use std::fmt;
 
 use ctxkit_thread::{Breakdown, ThreadError};
+use serde::Serialize;
 
 use crate::SummaryError;
 
 /// Why a thread could not be compacted.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum CompactError {
     /// The request is too large, and nothing more may be removed.
@@ -14,13 +16,17 @@ pub enum CompactError {
     /// The plan breaks one of the thread's promises, and none of it was applied.
     #[error("the plan is invalid: {0}")]
     InvalidPlan(ThreadError),
+    /// The thread has no request to make: it is empty, or calls await their results.
+    #[error(transparent)]
+    Thread(#[from] ThreadError),
     /// A summary that was asked for by hand failed, and changed nothing.
     #[error("no summary was made: {0}")]
     Summary(SummaryError),
 }
 
 /// A request that is above one of the model's limits.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub struct CannotFit {
     /// Which limit.
@@ -34,7 +40,8 @@ pub struct CannotFit {
 }
 
 /// What a limit is measured in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Unit {
     /// Tokens of the prompt.

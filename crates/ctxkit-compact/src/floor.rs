@@ -1,7 +1,7 @@
 //! What no compaction can remove, and whether it fits.
 
 use ctxkit_core::{Block, PinKind, Tokens};
-use ctxkit_thread::{Breakdown, EntryId, Item, Part, Source, View};
+use ctxkit_thread::{Breakdown, EntryId, EntryKind, Gauge, Item, Part, Source, View};
 
 use crate::{CannotFit, Situation, Unit};
 
@@ -38,6 +38,9 @@ impl Load {
         for item in view.items() {
             match (item.pin(), stays(&item)) {
                 (Some(pin), false) => load.breakdown[pin.kind.into()] -= item.tokens(),
+                (None, true) if item.kind() == EntryKind::Note => {
+                    load.breakdown[Source::Notes] += item.tokens();
+                }
                 (None, true) => load.breakdown[Source::Messages] += item.tokens(),
                 _ => {}
             }
@@ -58,7 +61,17 @@ impl Load {
     }
 
     pub(crate) fn check(&self, view: &View, situation: &Situation) -> Result<(), Box<CannotFit>> {
-        let (limits, size) = (view.limits(), situation.size(view, self.breakdown.total()));
+        self.check_by(view.gauge(), view, situation)
+    }
+
+    pub(crate) fn check_by(
+        &self,
+        gauge: &Gauge,
+        view: &View,
+        situation: &Situation,
+    ) -> Result<(), Box<CannotFit>> {
+        let limits = gauge.limits(view.model().limits);
+        let size = gauge.predict(self.breakdown.total() + situation.transient_count(view));
         let measures = [
             (Unit::Tokens, size.get(), limits.hard_limit().get()),
             (Unit::Bytes, situation.bytes(self.bytes), limits.max_bytes()),

@@ -1,8 +1,9 @@
 //! Decides what leaves an agent's context window.
 //!
 //! A [`Strategy`] is a pure function from a thread's view to a [`Plan`], and [`Policy`] is the one
-//! that ships. A [`Compactor`] checks each plan against the thread's promises and applies it, so a
-//! strategy of your own gets the same guarantees. Whatever left can be read back with [`Recall`].
+//! that ships. The [`Engine`] checks each plan against the thread's promises and applies it, so a
+//! strategy of your own gets the same guarantees. A [`Compactor`] holds its settings, and can drive
+//! it for a thread that you keep yourself. Whatever left can be read back with [`Recall`].
 //!
 //! ```
 //! use ctxkit_compact::{Compactor, Policy, Situation};
@@ -28,6 +29,8 @@
 mod backoff;
 mod compaction;
 mod compactor;
+mod driver;
+mod engine;
 mod error;
 mod excerpt;
 mod floor;
@@ -43,6 +46,9 @@ mod wrapper;
 pub use backoff::Backoff;
 pub use compaction::{Action, Compaction, Warning};
 pub use compactor::Compactor;
+#[doc(hidden)]
+pub use engine::Memory;
+pub use engine::{Engine, Next, Ready, Summarized, SummaryJob};
 pub use error::{CannotFit, CompactError, Unit};
 pub use excerpt::{abridge, head};
 pub use plan::{Plan, Reason, Summary};

@@ -1,6 +1,6 @@
 use std::{fmt, sync::Arc, time::Duration};
 
-use ctxkit_core::{InvalidSetting, Tokens};
+use ctxkit_core::{Block, InvalidSetting, Tokens};
 use ctxkit_thread::View;
 
 use crate::Plan;
@@ -63,6 +63,9 @@ impl fmt::Debug for dyn Strategy + '_ {
 pub struct Situation {
     pause: Duration,
     transient: Option<Arc<str>>,
+    pub(crate) allows_prefill: bool,
+    /// Whether requests go on while a summary is written, so that one has to start early.
+    pub(crate) is_background: bool,
     pub(crate) futile: Vec<Plan>,
 }
 
@@ -77,7 +80,15 @@ impl Situation {
     /// Keeps room for text that will ride at the end of the request.
     #[must_use]
     pub fn with_transient(mut self, text: impl Into<Arc<str>>) -> Self {
-        self.transient = Some(text.into());
+        self.transient = Some(text.into()).filter(|text| !text.trim().is_empty());
+        self
+    }
+
+    /// Leaves a request that ends with the model's own text as it is, for the model to continue.
+    /// Otherwise an [`Engine`](crate::Engine) adds a note that asks the model to go on.
+    #[must_use]
+    pub fn with_prefill(mut self) -> Self {
+        self.allows_prefill = true;
         self
     }
 
@@ -107,9 +118,12 @@ impl Situation {
 
     /// The predicted size of a request of this count, once the transient text is added.
     pub(crate) fn size(&self, view: &View, count: Tokens) -> Tokens {
-        let transient = self.transient.as_ref().map(|text| ctxkit_core::Block::text(text.clone()));
-        let added = transient.map(|block| view.counter().block(&block)).unwrap_or_default();
-        view.gauge().predict(count + added)
+        view.gauge().predict(count + self.transient_count(view))
+    }
+
+    pub(crate) fn transient_count(&self, view: &View) -> Tokens {
+        let count = |text: &Arc<str>| view.counter().block(&Block::Text(text.clone()));
+        self.transient.as_ref().map(count).unwrap_or_default()
     }
 
     /// At most how many bytes a body of this many has, once the transient text is added.

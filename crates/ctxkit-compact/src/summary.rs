@@ -62,7 +62,8 @@ pub struct Span {
 }
 
 /// Why no summary was made.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SummaryError {
     /// The model gave no reply.

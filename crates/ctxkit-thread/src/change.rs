@@ -34,13 +34,17 @@ pub enum Change {
         /// A JSON object.
         arguments: Arc<str>,
     },
-    /// Shows `note` in place of each image of a block, and keeps a result's text.
+    /// Shows `note` in place of each image, document and recording of a block, and keeps a result's
+    /// text.
     DropImages {
         /// The image, or the result that has images.
         part: PartId,
         /// What the model reads instead.
         note: Arc<str>,
     },
+    /// Like [`DropImages`](Self::DropImages), for media that the provider has refused. This alone
+    /// may change the user's latest message, which could otherwise never be sent.
+    RefusedMedia(PartId),
     /// Removes all reasoning from this entry on.
     DropReasoning(EntryId),
     /// Removes a whole entry.
@@ -62,16 +66,30 @@ impl Change {
             Self::Clear { part, .. }
             | Self::Cut { part, .. }
             | Self::Arguments { part, .. }
-            | Self::DropImages { part, .. } => part.entry(),
+            | Self::DropImages { part, .. }
+            | Self::RefusedMedia(part) => part.entry(),
             Self::DropReasoning(entry)
             | Self::Drop(entry)
             | Self::Summarize { through: entry, .. } => *entry,
         }
     }
+
+    /// The part that this names, unless it changes whole entries.
+    pub fn part(&self) -> Option<PartId> {
+        match self {
+            Self::Clear { part, .. }
+            | Self::Cut { part, .. }
+            | Self::Arguments { part, .. }
+            | Self::DropImages { part, .. }
+            | Self::RefusedMedia(part) => Some(*part),
+            Self::DropReasoning(_) | Self::Drop(_) | Self::Summarize { .. } => None,
+        }
+    }
 }
 
 /// A rule that every [`Change`] obeys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Rule {
     /// Only what is in the view can change.

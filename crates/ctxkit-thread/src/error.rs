@@ -1,9 +1,12 @@
 use std::sync::Arc;
 
+use serde::Serialize;
+
 use crate::{Call, EntryId, PartId, Rule};
 
 /// Why a thread refused an operation. The thread is unchanged.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ThreadError {
     /// These calls have no result yet.

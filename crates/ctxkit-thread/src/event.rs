@@ -3,7 +3,7 @@ use std::sync::Arc;
 use ctxkit_core::{Block, Content, Model, Pin, Reply, Tokens, Touch};
 use serde::{Deserialize, Serialize};
 
-use crate::{Change, EntryId, Gauge, PartId, Preamble, ThreadId, ThreadWording};
+use crate::{Change, EntryId, Gauge, PartId, Preamble, Restoration, ThreadId, ThreadWording};
 
 /// One record of a thread's log.
 ///
@@ -30,6 +30,14 @@ impl Event {
         match &self.0 {
             Kind::Started(header) => header.origin.as_ref(),
             _ => None,
+        }
+    }
+
+    /// The changes to the view that this event makes, if it makes any.
+    pub fn changes(&self) -> &[Change] {
+        match &self.0 {
+            Kind::Changed { changes } => changes,
+            _ => &[],
         }
     }
 
@@ -78,6 +86,8 @@ pub(crate) enum Kind {
     Changed {
         changes: Arc<[Change]>,
     },
+    /// Changes that earlier requests already had are made again, on a history that was imported anew.
+    Restored(Arc<Restoration>),
     /// The thread goes on from the event at this position, which abandons what followed it.
     Moved {
         to: usize,
@@ -111,6 +121,9 @@ pub(crate) struct Words {
     pub(crate) blocks: Box<[Block]>,
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     pub(crate) touched: Box<[Touch]>,
+    /// Whether this note was a system message in a host's history.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_instruction: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -121,7 +134,7 @@ pub(crate) struct Replied {
 }
 
 /// Our counts at the time of a reply, so that opening a thread need not count all that it ever held.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Counted {
     pub(crate) request: Tokens,
     pub(crate) reply: Tokens,

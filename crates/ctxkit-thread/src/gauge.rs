@@ -1,16 +1,26 @@
-use ctxkit_core::{Limits, Overflow, Share, Tokens, Usage};
+mod ceiling;
+
+use ceiling::Ceiling;
+use ctxkit_core::{Limits, Overflow, OverflowKind, Share, Tokens, Usage};
 use serde::{Deserialize, Serialize};
 
 /// No two tokenizers differ by more than this factor; a larger gap is text that we never saw.
 const MAX_RATIO: f64 = 4.0;
 /// Growth of this size at a ratio of one is assumed beforehand, so one odd step cannot set the ratio.
 const PRIOR: f64 = 500.0;
+/// How much a provider may plausibly count that we never saw, such as tools that were not declared.
+const UNSEEN: Tokens = Tokens::new(8_192);
+/// No server limits a body to less than this, so a refusal of one so small is about something else.
+const LEAST_BYTES: u64 = 16_000;
 
 /// Turns our counts into the provider's, from the usage that it has reported.
 ///
 /// The size of the next request is the last reported size plus our count of what was added, times
 /// the ratio seen on earlier additions. Once something is removed, the last report describes a
 /// request that no longer exists, and serves only as a scale.
+///
+/// All that a provider says is only evidence. A report far from our own count is believed when the
+/// next one agrees with it, and a limit that a refusal showed is lifted after later successes.
 ///
 /// ```
 /// use ctxkit_core::{Tokens, Usage};
@@ -31,9 +41,11 @@ pub struct Gauge {
     smallest: Option<Reading>,
     /// The sum of what was added between a reply and the next request.
     growth: Reading,
-    /// The window that an overflow showed.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    window: Option<Tokens>,
+    /// Whether the last report was set aside as far too large.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    doubts: bool,
+    #[serde(flatten)]
+    ceiling: Ceiling,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,38 +74,71 @@ impl Gauge {
         if !is_believable(usage.prompt, request) {
             return;
         }
+        self.doubts = !self.doubts && usage.prompt > self.predict(request).scale(2.0) + UNSEEN;
+        if self.doubts {
+            return;
+        }
+        self.ceiling.passed(usage.prompt);
         let now = Reading { counted: request, reported: usage.prompt };
         let added = self.last.map(|last| now.since(last)).unwrap_or_default();
         if !added.counted.is_zero() && !added.reported.is_zero() {
             self.growth.counted += added.counted;
             self.growth.reported += added.reported.min(added.counted.scale(MAX_RATIO));
         }
-        if self.smallest.is_none_or(|smallest| request < smallest.counted) {
+        // A larger request cannot have a smaller size, so then the earlier report was wrong.
+        let disproves = |it: Reading| request > it.counted && now.reported < it.reported;
+        if self.smallest.is_none_or(|it| request < it.counted || disproves(it)) {
             self.smallest = Some(now);
         }
         // Some logs and servers give no output size, or only that of the first chunk.
-        let believable = is_believable(usage.output, reply);
+        let believable = is_believable(usage.output, reply) && is_plausible(usage.output, reply);
         let output = if believable { usage.output } else { reply.scale(self.growth.ratio(PRIOR)) };
         self.last = Some(Reading { counted: request + reply, reported: usage.prompt + output });
     }
 
-    /// Learns that a request that we counted as `request` was too large. Afterwards such a request
-    /// is predicted to exceed the hard limit of [`limits`](Self::limits).
-    pub fn overflowed(&mut self, request: Tokens, overflow: Overflow, declared: Limits) {
-        if let Some(reported) = overflow.used.filter(|&used| is_believable(used, request)) {
-            self.last = Some(Reading { counted: request, reported });
-        }
-        if let Some(limit) = overflow.limit {
-            self.narrow(limit);
-        }
-        let size = self.predict(request);
-        if size <= self.limits(declared).hard_limit() {
-            self.narrow(size * Share::percent(90));
-        }
+    /// Learns that the provider answered a request, whether or not it reported any usage.
+    pub(crate) fn answered(&mut self) {
+        self.ceiling.answered();
     }
 
-    fn narrow(&mut self, window: Tokens) {
-        self.window = Some(self.window.map_or(window, |known| known.min(window)));
+    /// Learns that a request of this count and this many bytes was refused as too large, and says
+    /// whether the next one will ask for less.
+    pub fn overflowed(
+        &mut self,
+        request: Tokens,
+        bytes: u64,
+        overflow: Overflow,
+        declared: Limits,
+    ) -> bool {
+        if overflow.kind == OverflowKind::Bytes {
+            return bytes / 2 >= LEAST_BYTES && self.ceiling.lower_bytes(bytes / 2);
+        }
+        let limits = self.limits(declared);
+        let had_room = self.predict(request) <= limits.hard_limit();
+        let is_sound = |&used: &Tokens| is_believable(used, request) && is_plausible(used, request);
+        if let Some(reported) = overflow.used.filter(is_sound) {
+            self.last = Some(Reading { counted: request, reported });
+        }
+        let size = self.predict(request);
+        let output = limits.output_allowance(size);
+        match overflow.limit {
+            Some(limit) if limit < limits.window() => {
+                let is_explained = overflow.kind == OverflowKind::Window && size + output > limit;
+                self.ceiling.lower_window(limit, is_explained)
+            }
+            _ if had_room && size > limits.hard_limit() => true,
+            // No miscount could make this request exceed that limit.
+            Some(limit) if size.scale(MAX_RATIO) + output < limit => false,
+            _ => {
+                // Some providers count the output that a request allows, so a short prompt can
+                // overflow. Allowing less loses nothing, and is tried before the prompt is blamed.
+                let blames_output = output > limits.reply_room() || output > size.scale(MAX_RATIO);
+                let asked = (size + output) * Share::percent(90);
+                let window = if blames_output { asked } else { asked.min(size.scale(1.125)) };
+                let window = window.min(limits.window() * Share::percent(90));
+                window >= Limits::MIN_WINDOW && self.ceiling.lower_window(window, false)
+            }
+        }
     }
 
     /// The size that the provider would report for a request that we count as `request`.
@@ -123,10 +168,14 @@ impl Gauge {
 
     /// The declared limits, narrowed by any overflow.
     pub fn limits(&self, declared: Limits) -> Limits {
-        self.window.map_or(declared, |window| declared.narrowed(window))
+        self.ceiling.applied_to(declared)
     }
 }
 
 fn is_believable(reported: Tokens, counted: Tokens) -> bool {
     reported.scale(MAX_RATIO) > counted
+}
+
+fn is_plausible(reported: Tokens, counted: Tokens) -> bool {
+    reported <= counted.scale(MAX_RATIO) + UNSEEN
 }

@@ -65,6 +65,10 @@ impl EntryId {
     /// The summary. A view has at most one, and it comes first.
     pub const SUMMARY: Self = Self(0);
 
+    pub(crate) fn previous(self) -> Self {
+        Self(self.0.saturating_sub(1))
+    }
+
     pub(crate) fn next(self) -> Self {
         Self(self.0.saturating_add(1))
     }

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use ctxkit_core::{Block, Pin, Tokens, ToolCall};
+use serde::Serialize;
 
 use crate::{EntryId, EntryKind, PartId, Repair, Source, repair::Mended, view::Size};
 
@@ -12,6 +13,8 @@ pub struct Item {
     pub(crate) parts: Vec<Part>,
     pub(crate) pin: Option<Arc<Pin>>,
     pub(crate) repairs: Vec<Repair>,
+    /// Whether it was a system message in a host's history.
+    pub(crate) is_instruction: bool,
     /// How many of a step's parts are the reply's. The rest are results.
     pub(crate) reply_len: usize,
     /// Where it starts among the request's messages, and in tokens.
@@ -27,6 +30,7 @@ impl Item {
             reply_len: parts.len(),
             parts,
             pin: None,
+            is_instruction: false,
             repairs: Vec::new(),
             first_message: 0,
             start: Tokens::ZERO,
@@ -203,10 +207,10 @@ pub enum PartState {
 }
 
 /// A call that awaits its result, as the model wrote it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Call {
-    slot: PartId,
-    call: ToolCall,
+    pub(crate) slot: PartId,
+    pub(crate) call: ToolCall,
 }
 
 impl Call {

@@ -38,6 +38,7 @@ mod error;
 mod event;
 mod gauge;
 mod id;
+mod import;
 mod item;
 mod log;
 mod preamble;
@@ -55,6 +56,9 @@ pub use error::ThreadError;
 pub use event::{Event, Origin};
 pub use gauge::Gauge;
 pub use id::{EntryId, InvalidId, PartId, ThreadId};
+pub use import::Importer;
+#[doc(hidden)]
+pub use import::Stretch;
 pub use item::{Call, Item, Part, PartState};
 pub use preamble::Preamble;
 pub use repair::{Repair, RepairKind};
@@ -67,4 +71,6 @@ pub use store::{
 pub use store::{PostgresOptions, PostgresStore};
 pub use thread::Thread;
 pub use view::View;
+#[doc(hidden)]
+pub use view::{Restoration, RestoredSummary};
 pub use wording::ThreadWording;

@@ -20,6 +20,9 @@ pub struct Preamble {
     pub pins: Vec<Pin>,
     /// The tools on offer.
     pub tools: Arc<[ToolSpec]>,
+    /// Whether the host sends these tools itself, so that they are counted but not checked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_hosts: bool,
 }
 
 impl Preamble {
@@ -31,7 +34,14 @@ impl Preamble {
         pins: impl IntoIterator<Item = Pin>,
         tools: impl IntoIterator<Item = ToolSpec>,
     ) -> Self {
-        Self { pins: pins.into_iter().collect(), tools: tools.into_iter().collect() }
+        let (pins, tools) = (pins.into_iter().collect(), tools.into_iter().collect());
+        Self { pins, tools, is_hosts: false }
+    }
+
+    /// The preamble of a request that the host builds itself. Its tools are counted, and whether
+    /// the provider takes them is the host's concern.
+    pub fn of_host(pins: Vec<Pin>, tools: Arc<[ToolSpec]>) -> Self {
+        Self { pins, tools, is_hosts: true }
     }
 
     /// The host's system prompt, as a pin.
@@ -50,7 +60,7 @@ impl Preamble {
 
     pub(crate) fn check(&self) -> Result<(), ThreadError> {
         let mut names = HashSet::new();
-        for tool in self.tools.iter() {
+        for tool in self.tools.iter().filter(|_| !self.is_hosts) {
             let problem = if !ToolSpec::is_valid_name(&tool.name) {
                 "a name has 1 to 64 letters, digits, `_` and `-`, and starts with a letter or `_`"
             } else if !names.insert(&tool.name) {

@@ -1,14 +1,13 @@
-//! Turns what models and tools really produce into blocks that every provider accepts.
+//! Turns what models and tools really produce into blocks that the provider accepts.
 
 use std::{collections::HashSet, fmt, sync::Arc};
 
-use ctxkit_core::{Block, Content, Image, Role, ToolCall, ToolResult, ToolSpec, quote};
+use ctxkit_core::{Accepts, Block, Content, Image, Role, ToolCall, ToolResult, ToolSpec, quote};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::{PartId, ThreadWording};
 
-const MAX_ID_LEN: usize = 40;
 const MAX_IMAGE_SIDE: u32 = 8_000;
 const MAX_IMAGE_BASE64: usize = 5 * 1024 * 1024;
 
@@ -23,8 +22,7 @@ pub struct Repair {
 }
 
 impl Repair {
-    /// A repair of `part`.
-    pub fn new(part: PartId, kind: RepairKind) -> Self {
+    pub(crate) fn new(part: PartId, kind: RepairKind) -> Self {
         Self { part, kind }
     }
 }
@@ -67,6 +65,8 @@ pub enum RepairKind {
     Misplaced,
     /// A note was put before or after a reply, so that the user's side speaks first and last.
     Turn,
+    /// A reply with more calls than the provider takes was split into several.
+    ManyCalls,
 }
 
 impl fmt::Display for RepairKind {
@@ -85,6 +85,7 @@ impl fmt::Display for RepairKind {
             Self::MissingResult => "a call without a result was marked as interrupted",
             Self::Misplaced => "a call or reasoning from the user's side was left out",
             Self::Turn => "a note was added so that the user's side speaks first and last",
+            Self::ManyCalls => "a reply with too many calls was split",
         })
     }
 }
@@ -99,6 +100,7 @@ pub(crate) enum Mended {
 /// Repairs the blocks of one entry.
 pub(crate) struct Mender<'a> {
     pub(crate) wording: &'a ThreadWording,
+    pub(crate) accepts: Accepts,
     /// The call ids in the view.
     pub(crate) ids: &'a mut HashSet<Arc<str>>,
     pub(crate) repairs: &'a mut Vec<Repair>,
@@ -108,8 +110,10 @@ impl Mender<'_> {
     /// Repairs a block of a message or a reply.
     pub(crate) fn block(&mut self, part: PartId, role: Role, block: &Block) -> Mended {
         let (kind, mended) = match block {
-            Block::Text(text) if is_blank(text) => (RepairKind::BlankText, Mended::Nothing),
-            Block::Image(image) if role == Role::Assistant || !is_acceptable(image) => {
+            Block::Text(text) if !self.accepts.blank_text && is_blank(text) => {
+                (RepairKind::BlankText, Mended::Nothing)
+            }
+            Block::Image(image) if !self.takes_image(image, role == Role::Assistant) => {
                 (RepairKind::Image, Mended::Instead(Block::Text(self.wording.bad_image.clone())))
             }
             Block::ToolCall(call) if role == Role::Assistant => return self.call(part, call),
@@ -130,15 +134,17 @@ impl Mender<'_> {
     fn call(&mut self, part: PartId, original: &ToolCall) -> Mended {
         let reported = self.repairs.len();
         let mut call = original.clone();
-        if !is_valid_id(&call.id) || !self.ids.insert(call.id.clone()) {
+        let accepts = self.accepts;
+        if !accepts.takes_id(&call.id) || !accepts.repeated_ids && !self.ids.insert(call.id.clone())
+        {
             call.id = self.fresh_id(part);
             self.report(part, RepairKind::CallId);
         }
-        if !ToolSpec::is_valid_name(&call.name) {
+        if !accepts.any_name && !ToolSpec::is_valid_name(&call.name) {
             call.name = valid_name(&call.name).into();
             self.report(part, RepairKind::ToolName);
         }
-        if !is_object(&call.arguments) {
+        if !accepts.any_arguments && !is_object(&call.arguments) {
             let object = match is_blank(&call.arguments) {
                 true => json!({}),
                 false => json!({ "input": call.arguments }),
@@ -167,13 +173,16 @@ impl Mender<'_> {
         call_id: &Arc<str>,
         result: &ToolResult,
     ) -> Mended {
+        let may_be_empty = self.accepts.empty_results && !result.is_error;
+        let may_be_blank = self.accepts.blank_text || may_be_empty && result.content.len() == 1;
         let is_sound = |content: &Content| match content {
-            Content::Image(image) => !result.is_error && is_acceptable(image),
-            _ => !content.as_text().is_some_and(is_blank),
+            Content::Image(image) => self.takes_image(image, result.is_error),
+            _ => may_be_blank || !content.as_text().is_some_and(is_blank),
         };
         let mut mended = result.clone();
         mended.call_id = call_id.clone();
-        if !result.content.is_empty() && result.content.iter().all(is_sound) {
+        let may_be_empty = may_be_empty || self.accepts.blank_text && self.accepts.empty_results;
+        if (may_be_empty || !result.content.is_empty()) && result.content.iter().all(is_sound) {
             let same = *call_id == result.call_id;
             return if same { Mended::Same } else { Mended::Instead(mended.into()) };
         }
@@ -194,6 +203,10 @@ impl Mender<'_> {
         self.report(part, kind);
         mended.content = content.into();
         Mended::Instead(mended.into())
+    }
+
+    fn takes_image(&self, image: &Image, is_misplaced: bool) -> bool {
+        self.accepts.any_image || !is_misplaced && is_acceptable(image)
     }
 
     pub(crate) fn report(&mut self, part: PartId, kind: RepairKind) {
@@ -220,10 +233,6 @@ fn is_acceptable(image: &Image) -> bool {
 
 fn is_id_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
-}
-
-fn is_valid_id(id: &str) -> bool {
-    (1..=MAX_ID_LEN).contains(&id.len()) && id.chars().all(is_id_char)
 }
 
 fn valid_name(name: &str) -> String {

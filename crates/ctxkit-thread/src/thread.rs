@@ -2,11 +2,12 @@ use std::sync::Arc;
 
 use ctxkit_core::{
     Block, Content, Estimate, Message, Model, Pin, Reply, TokenCounter, Tokens, ToolOutput, Touch,
+    Usage,
 };
 
 use crate::{
-    Call, Change, Entry, EntryId, Event, Gauge, Origin, Preamble, ThreadBuilder, ThreadError,
-    ThreadId, View, entry,
+    Call, Change, Entry, EntryId, Event, Gauge, Origin, Part, Preamble, Restoration, ThreadBuilder,
+    ThreadError, ThreadId, View, entry,
     event::{self, Answered, Counted, Header, Kind, Outcome, Replied, Words},
     log::Log,
     repair::is_blank,
@@ -24,7 +25,9 @@ pub struct Thread {
     pub(crate) log: Log,
     pub(crate) view: View,
     title: Option<Arc<str>>,
-    last_id: EntryId,
+    pub(crate) last_id: EntryId,
+    /// Whether counting and rendering wait for the end of a [batch](Self::batch).
+    is_batching: bool,
 }
 
 impl Thread {
@@ -71,7 +74,7 @@ impl Thread {
         let (mut log, mut view) = (Log::default(), View::new(&header, counter));
         log.push(Kind::Started(header.clone()));
         view.settle();
-        Self { header, log, view, title: None, last_id: EntryId::SUMMARY }
+        Self { header, log, view, title: None, last_id: EntryId::SUMMARY, is_batching: false }
     }
 
     /// Folds the branch that ends at the event `tip`. Only what stays in the view is counted.
@@ -163,7 +166,8 @@ impl Thread {
         touched: Box<[Touch]>,
     ) -> EntryId {
         let id = self.last_id.next();
-        self.add(kind(Arc::new(Words { id, blocks: message.blocks.into(), touched })));
+        let words = Words { id, blocks: message.blocks.into(), touched, is_instruction: false };
+        self.add(kind(Arc::new(words)));
         id
     }
 
@@ -195,6 +199,7 @@ impl Thread {
     /// # Errors
     ///
     /// [`Pending`](ThreadError::Pending), if earlier calls await a result.
+    #[doc(hidden)]
     pub fn reply_after(
         &mut self,
         mut reply: Reply,
@@ -300,9 +305,12 @@ impl Thread {
         }
     }
 
-    /// Replaces the gauge, as after an [overflow](Gauge::overflowed).
+    /// Replaces the gauge, unless it is the same.
+    #[doc(hidden)]
     pub fn set_gauge(&mut self, gauge: Gauge) {
-        self.add(Kind::Calibrated(Arc::new(gauge)));
+        if gauge != *self.view.gauge() {
+            self.add(Kind::Calibrated(Arc::new(gauge)));
+        }
     }
 
     /// Sets the title, as one line of at most 80 characters, unless that is blank or the same.
@@ -321,16 +329,52 @@ impl Thread {
     }
 
     /// Appends an event that no view refuses.
-    fn add(&mut self, kind: Kind) {
+    pub(crate) fn add(&mut self, kind: Kind) {
         let added = self.try_add(kind);
         debug_assert_eq!(added, Ok(()));
     }
 
     pub(crate) fn try_add(&mut self, kind: Kind) -> Result<(), ThreadError> {
         self.view.fold(&kind)?;
-        self.view.settle();
+        if !self.is_batching {
+            self.view.settle();
+        }
         self.log(kind);
         Ok(())
+    }
+
+    /// Runs `work`, and only then counts and renders what is left in the view.
+    #[doc(hidden)]
+    pub fn batch<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let was_batching = std::mem::replace(&mut self.is_batching, true);
+        let outcome = work(self);
+        self.is_batching = was_batching;
+        if !was_batching {
+            self.view.settle();
+        }
+        outcome
+    }
+
+    /// Makes changes again that earlier requests already had.
+    #[doc(hidden)]
+    pub fn reapply(&mut self, restoration: Restoration) {
+        self.add(Kind::Restored(Arc::new(restoration)));
+    }
+
+    /// Learns that a request of this count, with transient text of that count, was answered by
+    /// the imported reply `step`.
+    #[doc(hidden)]
+    pub fn observe(
+        &mut self,
+        request: Tokens,
+        transient: Tokens,
+        step: Option<EntryId>,
+        usage: Option<Usage>,
+    ) {
+        let item = step.and_then(|id| self.view.item(id));
+        let own = item.into_iter().flat_map(|item| &item.parts[..item.reply_len]);
+        let counted = Counted { request, reply: own.map(Part::tokens).sum(), transient };
+        self.set_gauge(self.view.gauge_after(counted, step, usage));
     }
 
     pub(crate) fn log(&mut self, kind: Kind) {

@@ -1,5 +1,8 @@
 mod fold;
+mod instructions;
+mod portable;
 mod render;
+mod restore;
 mod rewrite;
 mod size;
 
@@ -9,6 +12,8 @@ use std::{
 };
 
 use ctxkit_core::{Block, Limits, Message, Model, Pin, Request, Role, TokenCounter, Tokens, Touch};
+use instructions::Instructions;
+pub use restore::{Restoration, RestoredSummary};
 pub(crate) use size::Size;
 use size::Totals;
 
@@ -38,6 +43,7 @@ pub struct View {
     newest_pins: HashMap<Arc<str>, EntryId>,
     /// The pins that a newer version has superseded since the last rewrite.
     superseded: Vec<EntryId>,
+    instructions: Instructions,
     /// The steps whose reasoning holds only after the prefix that it was made on, in rising order.
     bound: Vec<EntryId>,
     /// Every message of the user's on the branch, in the view or not.
@@ -45,6 +51,8 @@ pub struct View {
     /// Every file touched on the branch, with the entry that last touched it.
     touched: HashMap<Arc<str>, (EntryId, Touch)>,
     last_reply: Option<EntryId>,
+    /// Whether the provider paused the last reply, and wants the same request again.
+    is_paused: bool,
     /// The first change since the last reply. `Some(None)` is one to the preamble or the model.
     first_change: Option<Option<PartId>>,
     /// The newest reply at the time of the last summary.
@@ -78,10 +86,12 @@ impl View {
             call_ids: HashSet::new(),
             newest_pins: HashMap::new(),
             superseded: Vec::new(),
+            instructions: Instructions::default(),
             bound: Vec::new(),
             said: Vec::new(),
             touched: HashMap::new(),
             last_reply: None,
+            is_paused: false,
             first_change: None,
             summarized_at: None,
             cleared: false,
@@ -130,7 +140,7 @@ impl View {
         &self.gauge
     }
 
-    /// What counts.
+    /// The token counter that this view uses.
     pub fn counter(&self) -> &Arc<dyn TokenCounter> {
         &self.counter
     }
@@ -175,11 +185,12 @@ impl View {
         self.cleared
     }
 
-    /// Whether no change may remove this item: it is the user's latest message, or the newest
-    /// version of a pin.
+    /// Whether no change may remove this item: it is the user's latest message, the newest version
+    /// of a pin, or one of the host's system messages that are kept.
     pub fn is_protected(&self, item: &Item) -> bool {
         match &item.pin {
             Some(pin) => self.newest_pins.get(&pin.key) == Some(&item.id),
+            None if item.is_instruction => self.instructions.keeps(item.id),
             None => self.said.last().is_some_and(|latest| latest.id == item.id),
         }
     }
@@ -212,6 +223,25 @@ impl View {
         let mut touched: Vec<_> = self.touched.values().collect();
         touched.sort_by_key(|(id, touch)| (std::cmp::Reverse(*id), &touch.path));
         touched.into_iter().map(|(_, touch)| touch).collect()
+    }
+
+    /// The last entry, at or before `through`, after which the view can be cut without parting
+    /// [linked](ctxkit_core::Opaque::link) blocks, such as a server's tool call and its result.
+    pub fn cut_at_or_before(&self, through: EntryId) -> Option<EntryId> {
+        fn links(item: &Item) -> impl Iterator<Item = &str> {
+            let opaques = item.parts.iter().filter_map(Part::shown).flat_map(Block::opaques);
+            opaques.filter_map(|opaque| opaque.link.as_deref())
+        }
+        let (before, after) = self.items.split_at(self.position(through.next()));
+        let mut staying: HashSet<&str> = after.iter().flat_map(links).collect();
+        let mut end = before.len();
+        while let Some(first) =
+            before[..end].iter().position(|item| links(item).any(|link| staying.contains(link)))
+        {
+            staying.extend(before[first..end].iter().flat_map(links));
+            end = first;
+        }
+        before[..end].last().map(Item::id)
     }
 
     /// The calls that await a result.
@@ -253,6 +283,11 @@ impl View {
         self.rendering.totals.size.excess_images(self.limits().max_images())
     }
 
+    /// Whether the request holds an image, a document or a recording.
+    pub fn has_media(&self) -> bool {
+        self.rendering.totals.size.media > 0
+    }
+
     /// Whether the request is within the model's limits of tokens, bytes and images.
     pub fn fits(&self) -> bool {
         let limits = self.limits();
@@ -284,9 +319,10 @@ impl View {
         &self.wording
     }
 
+    /// Whether the request ends with a reply that the provider regards as finished.
     pub(crate) fn ends_with_reply(&self) -> bool {
         let last = self.rendering.messages.last();
-        last.is_some_and(|message| message.role == Role::Assistant)
+        !self.is_paused && last.is_some_and(|message| message.role == Role::Assistant)
     }
 
     pub(crate) fn awaits(&self, call: &Call) -> bool {

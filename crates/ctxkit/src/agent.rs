@@ -1,3 +1,4 @@
+mod background;
 mod builder;
 mod calls;
 mod child;
@@ -10,6 +11,7 @@ mod run;
 
 use std::{fmt, sync::Arc, time::Instant};
 
+use background::Background;
 pub use builder::AgentBuilder;
 use ctxkit_assemble::Draft;
 use ctxkit_core::{BoxFuture, Llm, Tokens, ToolContext};
@@ -50,6 +52,7 @@ pub struct Agent {
     conduct: Conduct,
     handle: Handle,
     last_request: Option<Instant>,
+    background: Background,
 }
 
 /// How an agent runs. Its children run the same way, within their own budgets.
@@ -159,7 +162,13 @@ impl Agent {
     }
 
     fn new(conversation: Conversation, conduct: Conduct) -> Self {
-        Self { conversation, conduct, handle: Handle::default(), last_request: None }
+        Self {
+            conversation,
+            conduct,
+            handle: Handle::default(),
+            last_request: None,
+            background: Background::default(),
+        }
     }
 
     fn start(&mut self, observer: Option<Observer>) -> Run<'_> {

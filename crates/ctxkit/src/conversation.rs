@@ -3,7 +3,7 @@ mod calls;
 mod notices;
 mod preamble;
 mod prepared;
-mod recovery;
+mod requests;
 mod setup;
 mod wording;
 
@@ -11,15 +11,15 @@ use std::sync::Arc;
 
 pub use builder::ConversationBuilder;
 use ctxkit_assemble::{Draft, Editor, MemoryFiles, Trust, Workspace};
-use ctxkit_compact::{Backoff, Compaction, Compactor, Policy, Situation};
-use ctxkit_core::{Block, Llm, Message, Model, Reply, Role, Usage};
-use ctxkit_thread::{Call, EntryId, Thread};
+use ctxkit_compact::{Compaction, Engine};
+use ctxkit_core::{Llm, Message, Model, Role, Usage};
+use ctxkit_thread::{EntryId, Thread};
 use notices::Notices;
 pub use prepared::Prepared;
 pub(crate) use setup::Setup;
 pub use wording::CallWording;
 
-use crate::{Error, Overview};
+use crate::Error;
 
 /// A thread with its guidance and its compaction, for a host that has its own loop.
 ///
@@ -29,11 +29,11 @@ use crate::{Error, Overview};
 #[derive(Clone, Debug)]
 pub struct Conversation {
     pub(crate) setup: Setup,
-    thread: Thread,
-    backoff: Backoff,
+    engine: Engine,
     /// The setup's workspace, with budgets that suit the model.
     workspace: Option<Workspace>,
     saved: usize,
+    /// What replies and tools have spent. The engine counts the summaries.
     usage: Usage,
     labels: Vec<String>,
     pub(crate) notices: Notices,
@@ -58,7 +58,7 @@ impl Conversation {
     /// expanded.
     pub fn say(&mut self, draft: impl Into<Draft>) -> EntryId {
         let Some(workspace) = &self.workspace else { return self.say_plainly(draft.into()) };
-        let said = workspace.say(&mut self.thread, draft);
+        let said = workspace.say(self.engine.thread_mut(), draft);
         self.labels = said.labels;
         self.notices.found_only(said.diagnostics);
         said.entry
@@ -68,94 +68,20 @@ impl Conversation {
         let mut message = Message::new(Role::User, std::mem::take(&mut draft.blocks));
         if draft.attachments.is_empty() && draft.editor == Editor::default() {
             self.labels.clear();
-            return self.thread.say(message);
+            return self.engine.thread_mut().say(message);
         }
         // An empty workspace words the attachments, on a thread that takes its pins instead.
-        let mut scratch = Thread::new(self.thread.view().limits());
+        let mut scratch = Thread::new(self.thread().view().limits());
         let said = Workspace::new(MemoryFiles::new(), Trust::Untrusted).say(&mut scratch, draft);
         self.labels = said.labels;
         self.notices.found_only(said.diagnostics);
         message.blocks.extend(scratch.view().user_messages().flat_map(|(_, it)| it).cloned());
-        self.thread.say_about(message, scratch.view().touched().into_iter().cloned())
+        self.engine.thread_mut().say_about(message, scratch.view().touched().into_iter().cloned())
     }
 
     /// The label of the card for each thing that the last message attached or mentioned.
     pub fn attached(&self) -> &[String] {
         &self.labels
-    }
-
-    /// Compacts the thread as far as its strategy wants, and returns the next request.
-    ///
-    /// # Errors
-    ///
-    /// [`Pending`](ctxkit_thread::ThreadError::Pending) while calls await their results, and
-    /// [`CannotFit`](ctxkit_compact::CompactError::CannotFit), which names what is too large.
-    pub async fn prepare(&mut self) -> Result<Prepared, Error> {
-        self.prepare_in(Situation::default()).await
-    }
-
-    /// Like [`prepare`](Self::prepare), after a pause or with transient text: a reminder or the
-    /// time, which is counted and sent once but never logged.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`prepare`](Self::prepare).
-    pub async fn prepare_in(&mut self, situation: Situation) -> Result<Prepared, Error> {
-        self.thread.view().request()?;
-        self.thread.prompt();
-        self.notices.repaired(self.thread.view().repairs());
-        let compaction = self.fit(&situation).await?;
-
-        let view = self.thread.view();
-        let transient = situation.transient().filter(|text| !text.trim().is_empty()).cloned();
-        let count = |text| view.counter().block(&Block::Text(text));
-        let transient_count = transient.clone().map(count).unwrap_or_default();
-        let mut request = view.request()?;
-        let (repairs, diagnostics) = self.notices.take();
-        let overview =
-            Overview { repairs, diagnostics, ..Overview::new(view, transient_count, compaction) };
-        (request.transient, request.max_output) = (transient, Some(overview.max_output()));
-        let made_at = (self.thread.id().clone(), self.thread.position());
-        Ok(Prepared { request, overview, made_at, transient: transient_count })
-    }
-
-    async fn fit(&mut self, situation: &Situation) -> Result<Compaction, Error> {
-        let mut compactor = self.setup.compactor()?.with_backoff(self.backoff);
-        let fitted = compactor.fit(&mut self.thread, situation.clone()).await;
-        self.backoff = compactor.backoff();
-        self.usage += compactor.usage();
-        let compaction = fitted?;
-
-        // A strategy may have dropped all that followed a reply. If the note then has no room,
-        // a compactor that removes nothing says so.
-        self.thread.prompt();
-        if !situation.fits(self.thread.view()) {
-            Compactor::new(Policy::off())?.fit(&mut self.thread, situation.clone()).await?;
-        }
-        Ok(compaction)
-    }
-
-    /// Adds the model's reply to a prepared request, and returns the calls to run.
-    ///
-    /// The last call of a reply that was cut off, and every call of a refusal, is not among them:
-    /// it gets an error result at once.
-    ///
-    /// # Errors
-    ///
-    /// [`Stale`](Error::Stale), if the thread has changed since the request was prepared.
-    pub fn record(&mut self, prepared: Prepared, reply: Reply) -> Result<Vec<Call>, Error> {
-        let Prepared { request, overview, made_at: (id, position), transient } = prepared;
-        if (&id, position) != (self.thread.id(), self.thread.position()) {
-            return Err(Error::Stale);
-        }
-        // While the request shares the view's messages, adding one would copy their list.
-        drop(request);
-        let (reported, before) = (reply.usage, self.thread.view().count());
-        let stop = reply.stop.clone();
-        let calls = self.thread.reply_after(reply, transient)?;
-        let estimated = || Usage::new(overview.size, self.thread.view().count() - before);
-        self.usage += reported.unwrap_or_else(estimated);
-        self.close_cut_off(calls, &stop)
     }
 
     /// Goes back to just before a message of the user's, and says another in its place.
@@ -164,8 +90,8 @@ impl Conversation {
     ///
     /// [`NoSuchMessage`](ctxkit_thread::ThreadError::NoSuchMessage), for any other entry.
     pub fn edit(&mut self, message: EntryId, instead: impl Into<Draft>) -> Result<EntryId, Error> {
-        let before = self.thread.view().preamble().clone();
-        self.thread.restore(message)?;
+        let before = self.thread().view().preamble().clone();
+        self.engine.thread_mut().restore(message)?;
         self.refit_unless(&before);
         Ok(self.say(instead))
     }
@@ -177,9 +103,9 @@ impl Conversation {
     ///
     /// [`NoSuchMessage`](ctxkit_thread::ThreadError::NoSuchMessage), for any other entry.
     pub fn fork(&self, at: Option<EntryId>) -> Result<Self, Error> {
-        let thread = at.map_or_else(|| self.thread.fork(), |at| self.thread.fork_at(at))?;
+        let thread = at.map_or_else(|| self.thread().fork(), |at| self.thread().fork_at(at))?;
         let mut fork = Self::on(thread, self.setup.clone())?;
-        fork.refit_unless(self.thread.view().preamble());
+        fork.refit_unless(self.thread().view().preamble());
         Ok(fork)
     }
 
@@ -191,12 +117,7 @@ impl Conversation {
     /// [`Summary`](ctxkit_compact::CompactError::Summary), if the summary fails or would be no
     /// smaller. The thread is then unchanged, and the attempt counts in [`usage`](Self::usage).
     pub async fn compact(&mut self, focus: Option<&str>) -> Result<Compaction, Error> {
-        let mut compactor = self.setup.compactor()?;
-        let summarized = compactor.summarize(&mut self.thread, focus).await;
-        self.usage += compactor.usage();
-        let compaction = summarized?;
-        self.backoff = Backoff::default();
-        Ok(compaction)
+        Ok(self.engine.summarize(focus).await?)
     }
 
     /// Stores what is not stored yet. After a failure it can be called again. With no
@@ -207,23 +128,23 @@ impl Conversation {
     /// [`Conflict`](ctxkit_thread::StoreError::Conflict), if another writer was first.
     pub async fn save(&mut self) -> Result<(), Error> {
         if let Some(store) = &self.setup.store
-            && self.saved < self.thread.position()
+            && self.saved < self.thread().position()
         {
-            self.saved = store.save(&self.thread, self.saved).await?;
+            self.saved = store.save(self.thread(), self.saved).await?;
         }
         Ok(())
     }
 
     /// The thread.
     pub fn thread(&self) -> &Thread {
-        &self.thread
+        self.engine.thread()
     }
 
     /// The thread, to [restore](Thread::restore), [interrupt](Thread::interrupt),
     /// [deny](Thread::deny), [pin](Thread::pin) or [note](Thread::note) on. To go on with another
     /// thread, build a conversation for it.
     pub fn thread_mut(&mut self) -> &mut Thread {
-        &mut self.thread
+        self.engine.thread_mut()
     }
 
     /// The workspace, if there is one.
@@ -234,16 +155,17 @@ impl Conversation {
     /// What replies, summaries and tools have spent since the conversation was built. A reply that
     /// reports nothing counts as we count it.
     pub fn usage(&self) -> Usage {
-        self.usage
+        let mut usage = self.usage;
+        usage += self.engine.usage();
+        usage
     }
 
     fn on(thread: Thread, mut setup: Setup) -> Result<Self, Error> {
-        setup.strategy.check()?;
+        let compactor = setup.compactor()?;
         Ok(Self {
-            backoff: Backoff::default(),
             workspace: setup.fit_workspace(thread.view().limits()),
             setup,
-            thread,
+            engine: Engine::new(thread, compactor),
             saved: 0,
             usage: Usage::default(),
             labels: Vec::new(),

@@ -1,24 +1,29 @@
-mod fingerprint;
+mod guidance;
+mod marks;
+mod migration;
 mod mirror;
 mod record;
 mod settings;
 mod state;
-mod trace;
+mod stored;
+mod turn;
 
 use std::sync::Arc;
 
-use ctxkit_compact::Situation;
-use ctxkit_core::{Edit, HostMessage, Role, Tokens};
+use ctxkit_compact::SummaryJob;
+use ctxkit_core::{Edit, HostMessage};
+use serde::Serialize;
 pub use settings::Settings;
 pub use state::State;
+use turn::Turn;
 
 use crate::{Error, Overview};
 
-/// Says how to edit a history of the host's own, so that it is valid and fits.
+/// Says how to edit a history that you keep yourself, so that it is valid and fits the window.
 ///
-/// Call it before each request with the whole, unedited history and the same `state`. Between
-/// rewrites each managed history starts with the one before, so the provider's cache holds.
-/// Appends, edits and rewinds of the history are all recognised.
+/// Call it before each request, with the same `state`. Pass your full history, not what `manage`
+/// returned. You may append to it, edit it or cut it short between calls. Until something has to
+/// leave the window, each managed history starts with the one before, so the provider's cache holds.
 ///
 /// ```
 /// use ctxkit::{Limits, Message, Settings, State, Usage};
@@ -36,38 +41,31 @@ use crate::{Error, Overview};
 /// # }).unwrap();
 /// ```
 ///
-/// System messages are never removed, but for later copies of one. A history that ends with the
-/// model's text is left so: some hosts send that as the start of a reply.
+/// A history that fits and that its provider accepts gets no edits. The system messages that open
+/// it are always kept. Of later ones, the first and the newest are kept, and a long series between
+/// them is summarized. A history that ends with the model's text is left so, since some hosts send
+/// that as the start of a reply.
 ///
 /// # Errors
 ///
 /// [`CannotFit`](ctxkit_compact::CompactError::CannotFit), which names what is too large, and
-/// [`Empty`](ctxkit_thread::ThreadError::Empty) for a history with nothing to answer. What `state`
-/// has recorded is then as it was.
+/// [`Empty`](ctxkit_thread::ThreadError::Empty) for a history with nothing to answer. The summary
+/// and the changes that `state` holds are then as they were.
 pub async fn manage<M: HostMessage>(
     history: &[M],
     state: &mut State,
     settings: &Settings,
 ) -> Result<Managed, Error> {
-    let leading = history.iter().map(M::read).take_while(|message| message.role == Role::System);
-    let leading: Vec<_> = leading.collect();
-    let history = &history[leading.len()..];
-
-    let mut compactor = settings.compactor()?.with_backoff(state.backoff());
-    let mut update = state.catch_up(&leading, history, settings)?;
-    let situation = Situation::default().with_pause(state.pause());
-    let thread = update.thread_mut();
-    thread.view().request()?;
-    let compaction = compactor.fit(thread, situation).await?;
-    let overview = Overview::new(thread.view(), Tokens::ZERO, compaction);
-    Ok(state.commit(update, overview, compactor.backoff()))
+    Turn::new(history, settings).manage(state).await
 }
 
 /// The edits that make a history valid and make it fit.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Managed {
     edits: Arc<Vec<Edit>>,
     overview: Overview,
+    #[serde(skip)]
+    job: Option<SummaryJob>,
 }
 
 impl Managed {
@@ -77,8 +75,7 @@ impl Managed {
         Edit::apply(&self.edits, history)
     }
 
-    /// The edits, for a host that applies them itself. They are in the order of the history, those
-    /// of one message from its last block to its first, and all indexes are of the history as given.
+    /// The edits, for a host that applies them itself.
     pub fn edits(&self) -> &[Edit] {
         &self.edits
     }
@@ -86,5 +83,12 @@ impl Managed {
     /// What the edited history holds, and what was done to it and why.
     pub fn overview(&self) -> &Overview {
         &self.overview
+    }
+
+    /// Takes the summary that should be written now, if [summaries are made in the
+    /// background](Settings::with_background_summaries). Run it wherever you like, and give its
+    /// result to [`State::finish`].
+    pub fn take_job(&mut self) -> Option<SummaryJob> {
+        self.job.take()
     }
 }

@@ -2,9 +2,10 @@ use ctxkit_assemble::Diagnostic;
 use ctxkit_compact::{Action, Compaction, Warning};
 use ctxkit_core::{Limits, Tokens, Usage};
 use ctxkit_thread::{Breakdown, Repair, Source, View};
+use serde::Serialize;
 
 /// What a request holds, and what was done to it and why.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Overview {
     /// The size that the provider is predicted to report.

@@ -46,6 +46,7 @@ impl Ladder<'_> {
         }
         let stages = [
             Self::unload_skills,
+            // This and the later stages that drop images drop documents and recordings too.
             |it: Self| Some(it.drop_images(it.view.seen(), it.excess_with_slack())),
             Self::clear_oldest,
             // No cut of text helps with too many images, and hardly any with their bytes.
@@ -111,8 +112,14 @@ impl Ladder<'_> {
         let mut plan = Plan::because(Reason::HardLimit);
         for part in self.changeable(items) {
             let images = || part.shown().into_iter().flat_map(Block::images);
-            let tokens = images().map(|image| self.view.counter().image(image)).sum();
-            let bytes = images().filter_map(|image| image.base64()).map(|it| it.len() as u64).sum();
+            let documents =
+                || part.shown().into_iter().flat_map(Block::opaques).filter(|it| it.is_media);
+            let counter = self.view.counter();
+            let tokens = (images().map(|image| counter.image(image)))
+                .chain(documents().map(|it| counter.block(&it.clone().into())))
+                .sum();
+            let data = images().filter_map(|it| it.base64()).chain(documents().map(|it| &*it.json));
+            let bytes = data.map(|it| it.len() as u64).sum();
             if excess.take(tokens, bytes, images().count()) {
                 plan = plan.drop_images(part.id());
             }

@@ -145,7 +145,7 @@ fn the_same_model_is_held_to_the_window_that_the_thread_has_learnt() {
     let mut thread = worked(32_000, 20, 300);
     let mut gauge = *thread.view().gauge();
     let overflow = Overflow::new(None, Some(Tokens::new(2_000)));
-    gauge.overflowed(thread.view().count(), overflow, window(32_000));
+    gauge.overflowed(thread.view().count(), 0, overflow, window(32_000));
     thread.set_gauge(gauge);
     let llm = strict(&narrator(window(32_000))).with_real_window(2_000);
     let mut compactor = Compactor::default().with_summarizer(ModelSummarizer::new(llm.clone()));

@@ -1,12 +1,11 @@
 //! Finds the blocks of a run that take the most room.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashMap};
 
 use ctxkit_core::{Block, TokenCounter, ToolCall};
 use ctxkit_thread::Source;
 
-use super::script::{self, Cue};
-use crate::{LargeItem, Run};
+use crate::{LargeItem, RecordKind, Run};
 
 const ITEMS: usize = 10;
 const EXCERPT_CHARS: usize = 120;
@@ -23,28 +22,31 @@ pub(super) fn of(run: &Run, counter: &dyn TokenCounter) -> Vec<LargeItem> {
             excerpt: excerpt(text.unwrap_or_default()),
         });
     };
-    let mut request = 1;
-    for cue in script::cues(run) {
-        match cue {
-            Cue::Message(it) => {
+    let (mut request, mut newest_calls) = (1, HashMap::new());
+    for record in run.records() {
+        match &record.kind {
+            RecordKind::Message(it) => {
                 it.blocks.iter().for_each(|it| add(request, Source::Messages, it, None))
             }
-            Cue::Note(it) => it.blocks.iter().for_each(|it| add(request, Source::Notes, it, None)),
-            Cue::Step(step) => {
+            RecordKind::Note(it) => {
+                it.blocks.iter().for_each(|it| add(request, Source::Notes, it, None))
+            }
+            RecordKind::Reply(reply) => {
                 request += 1;
-                for block in &step.reply.blocks {
+                newest_calls.extend(reply.calls().map(|call| (&call.id, call)));
+                for block in &reply.blocks {
                     match block {
                         Block::ToolCall(call) => add(request, Source::Calls, block, Some(call)),
                         Block::Text(_) => add(request, Source::Replies, block, None),
                         _ => {}
                     }
                 }
-                for (call, result) in step.reply.calls().zip(step.results) {
-                    if let Some(result) = result {
-                        add(request, Source::Results, &result.clone().into(), Some(call));
-                    }
-                }
             }
+            RecordKind::Result(result) => {
+                let call = newest_calls.get(&result.call_id).copied();
+                add(request, Source::Results, &result.clone().into(), call);
+            }
+            RecordKind::Compaction(_) => {}
         }
     }
     // What follows the last request is in none.

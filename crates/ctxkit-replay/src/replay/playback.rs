@@ -1,26 +1,27 @@
-use std::{collections::BTreeMap, time::SystemTime, vec};
+use std::{collections::BTreeMap, slice, time::SystemTime};
 
-use ctxkit_compact::{CannotFit, CompactError, Compaction, Compactor, Situation};
-use ctxkit_core::{Message, Request, ToolOutput, ToolResult, Touch};
-use ctxkit_thread::{Call, RepairKind, Thread, ThreadWording};
-use serde_json::Value;
+use ctxkit_compact::{CannotFit, CompactError, Compaction, Engine, Situation};
+use ctxkit_core::{Message, Reply, Request, is_notice};
+use ctxkit_thread::{Importer, RepairKind, Thread, ThreadError, ThreadWording};
 
 use super::{
     Contender, Replay,
     scorer::{Before, Scorer},
-    script::{self, Cue, Step},
+    script::Recorded,
 };
-use crate::{Measure, Outcome, Run, Score, Total};
+use crate::{Measure, Outcome, Record, RecordKind, Run, Score, Total};
 
 /// One run being replayed under one contender, a request at a time.
 #[derive(Debug)]
 pub struct Playback<'a> {
-    cues: vec::IntoIter<Cue<'a>>,
-    /// The step that followed the last request. It enters the thread only at the next, once the
+    records: slice::Iter<'a, Record>,
+    /// The reply that followed the last request. It enters the thread only at the next, once the
     /// caller has let go of the request, which would otherwise have to be copied.
-    step: Option<Step<'a>>,
-    thread: Thread,
-    compactor: Compactor,
+    reply: Option<&'a Record>,
+    /// The records so far, as the history of a host.
+    history: Vec<Recorded>,
+    importer: Importer,
+    engine: Engine,
     scorer: Scorer<'a>,
     pauses: bool,
     outcome: Outcome,
@@ -52,11 +53,13 @@ pub struct ReplayError {
 impl<'a> Playback<'a> {
     pub(super) fn new(replay: &Replay, run: &'a Run, contender: &Contender) -> Self {
         let total = Total { policy: contender.name.clone(), score: Score::default() };
+        let thread = Thread::builder(replay.model.clone()).counter(replay.counter.clone()).build();
         Self {
-            cues: script::cues(run).into_iter(),
-            step: None,
-            thread: Thread::builder(replay.model.clone()).counter(replay.counter.clone()).build(),
-            compactor: contender.compactor.clone(),
+            records: run.records().iter(),
+            reply: None,
+            history: Vec::new(),
+            importer: Importer::default(),
+            engine: Engine::new(thread, contender.compactor.clone()),
             scorer: Scorer::default(),
             pauses: replay.pauses,
             outcome: Outcome {
@@ -74,22 +77,33 @@ impl<'a> Playback<'a> {
     ///
     /// If the strategy's plan breaks a rule.
     pub async fn advance(&mut self) -> Result<Option<Frame>, ReplayError> {
-        let last_time = self.step.as_ref().and_then(|step| step.at);
-        let Some(step) = self.catch_up() else { return Ok(None) };
-        let (reply, situation) = (step.reply, self.situation(last_time, step.at));
-        self.step = Some(step);
+        let last_time = self.reply.and_then(|record| record.at);
+        let Some((at, reply)) = self.catch_up() else { return Ok(None) };
+        let situation = self.situation(last_time, at);
 
-        let before = Before::new(self.thread.view(), &situation);
-        let (compaction, request) = match self.compactor.fit(&mut self.thread, situation).await {
+        let before = Before::new(self.engine.thread().view(), &situation);
+        let (compaction, request) = match self.engine.prepare(&situation).await {
+            Ok(ready) => {
+                // A recording has no time to spare between its requests.
+                if let Some(job) = ready.job {
+                    self.engine.finish(job.run().await);
+                }
+                (ready.compaction, Ok(ready.request))
+            }
             // A strategy that drops everything leaves an empty request, which is scored as invalid.
-            Ok(compaction) => (compaction, Ok(self.thread.view().request().unwrap_or_default())),
+            Err(CompactError::Thread(ThreadError::Empty)) => {
+                (Compaction::default(), Ok(Request::default()))
+            }
             Err(CompactError::CannotFit(error)) => (Compaction::default(), Err(error)),
             Err(cause) => {
                 let (policy, done) = (self.outcome.total.policy.clone(), &self.outcome.by_request);
                 return Err(ReplayError { policy, request: done.len() + 1, cause });
             }
         };
-        let view = self.thread.view();
+        let view = self.engine.thread().view();
+        for repair in view.repairs().filter(|repair| repair.kind == RepairKind::Turn) {
+            *self.outcome.repairs.entry(repair.kind).or_default() += 1;
+        }
         let score = self.scorer.score(&before, view, &compaction, request.as_ref().ok(), reply);
         let measure = Measure { score, by_source: *view.breakdown() };
 
@@ -108,81 +122,51 @@ impl<'a> Playback<'a> {
         self.outcome
     }
 
-    /// Adds all that was recorded before the next reply, and returns that.
-    fn catch_up(&mut self) -> Option<Step<'a>> {
-        if let Some(step) = self.step.take() {
-            self.add_step(&step);
+    /// Imports all that was recorded before the next reply, and returns that with its time.
+    fn catch_up(&mut self) -> Option<(Option<SystemTime>, &'a Reply)> {
+        let known = self.history.len();
+        if let Some(record) = self.reply.take() {
+            self.push(record);
         }
         let next = loop {
-            match self.cues.next()? {
-                Cue::Message(message) => {
-                    self.scorer.said(message);
-                    self.thread.say(message.clone());
+            let record = self.records.next()?;
+            match &record.kind {
+                RecordKind::Reply(reply) => {
+                    self.reply = Some(record);
+                    break (record.at, reply);
                 }
-                Cue::Note(message) => {
-                    self.scorer.see(&message.blocks);
-                    self.thread.note(message);
-                }
-                Cue::Step(step) => break step,
+                _ => self.push(record),
             }
         };
-        if self.thread.view().items().is_empty() {
-            self.thread.note(Message::user(ThreadWording::default().opening));
-            self.repaired(RepairKind::Turn, 1);
+        let thread = self.engine.thread_mut();
+        self.importer.extend(thread, &self.history);
+        let first = self.importer.entry_from(known);
+        let repairs = first.map(|first| self.importer.repairs(thread.view(), first));
+        let mut kinds: Vec<_> = repairs.into_iter().flatten().map(|repair| repair.kind).collect();
+        if thread.view().items().is_empty() {
+            thread.note(Message::user(ThreadWording::default().opening));
+            kinds.push(RepairKind::Turn);
         }
-        self.thread.prompt();
-        for repair in self.thread.view().repairs() {
-            *self.outcome.repairs.entry(repair.kind).or_default() += 1;
+        for kind in kinds {
+            *self.outcome.repairs.entry(kind).or_default() += 1;
         }
         Some(next)
     }
 
-    fn add_step(&mut self, step: &Step<'_>) {
-        // The recorded usage is that of other requests than ours.
-        let mut reply = step.reply.clone();
-        reply.usage = None;
-        self.scorer.see(&reply.blocks);
-        // Neither the reply nor an answer can be refused, since no step is left with a call open.
-        let calls = self.thread.reply(reply).unwrap_or_default();
-        for (call, result) in calls.iter().zip(&step.results) {
-            if let &Some(result) = result {
-                self.scorer.see(&[result.clone().into()]);
-                let answered = self.thread.answer(call, output(call, result));
-                debug_assert_eq!(answered, Ok(()));
+    fn push(&mut self, record: &'a Record) {
+        let model = &self.engine.thread().view().model().id;
+        let Some(recorded) = Recorded::new(record, model) else { return };
+        match &record.kind {
+            RecordKind::Message(message) if !is_notice(&message.text()) => {
+                self.scorer.said(message)
             }
+            _ => self.scorer.see(&recorded.message.blocks),
         }
-        self.thread.interrupt();
-        self.repaired(RepairKind::MovedResult, step.moved);
-    }
-
-    fn repaired(&mut self, kind: RepairKind, times: usize) {
-        if times > 0 {
-            *self.outcome.repairs.entry(kind).or_default() += times;
-        }
+        self.history.push(recorded);
     }
 
     fn situation(&self, last: Option<SystemTime>, now: Option<SystemTime>) -> Situation {
         let pause = last.zip(now).and_then(|(last, now)| now.duration_since(last).ok());
         Situation::default().with_pause(pause.filter(|_| self.pauses).unwrap_or_default())
     }
-}
-
-fn output(call: &Call, result: &ToolResult) -> ToolOutput {
-    let mut output = ToolOutput::new(result.content.iter().cloned());
-    output.is_error = result.is_error;
-    output.effects.touched.extend(touch(call).filter(|_| !result.is_error));
-    output
-}
-
-/// The file that a call read or changed, which a summary lists. Recordings do not say, but agents
-/// name their file tools alike.
-fn touch(call: &Call) -> Option<Touch> {
-    let name = call.name().to_ascii_lowercase();
-    let touch: fn(String) -> Touch = match &*name {
-        "read" | "read_file" => Touch::read,
-        "edit" | "multiedit" | "write" | "edit_file" | "write_file" => Touch::changed,
-        _ => return None,
-    };
-    let arguments: Value = serde_json::from_str(call.arguments()).ok()?;
-    Some(touch(arguments["file_path"].as_str().or(arguments["path"].as_str())?.to_owned()))
 }

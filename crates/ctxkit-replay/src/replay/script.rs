@@ -1,62 +1,46 @@
-//! Puts each recorded result beside its call, which is where a thread needs it.
+use ctxkit_core::{Block, HostMessage, Message, ModelId, Role};
 
-use std::{
-    collections::{HashMap, VecDeque},
-    time::SystemTime,
-};
+use crate::{Record, RecordKind};
 
-use ctxkit_core::{Message, Reply, Role, ToolResult};
-
-use crate::{RecordKind, Run};
-
-/// What a replay adds to its thread in one go.
+/// A record of a run, as a message for the importer.
 #[derive(Debug)]
-pub(super) enum Cue<'a> {
-    Message(&'a Message),
-    Note(Message),
-    Step(Step<'a>),
+pub(super) struct Recorded {
+    pub(super) message: Message,
+    is_note: bool,
 }
 
-/// A reply, and the result of each of its calls if one was recorded.
-#[derive(Debug)]
-pub(super) struct Step<'a> {
-    pub(super) at: Option<SystemTime>,
-    pub(super) reply: &'a Reply,
-    pub(super) results: Vec<Option<&'a ToolResult>>,
-    /// How many of the results came only after something else.
-    pub(super) moved: usize,
-}
-
-pub(super) fn cues(run: &Run) -> Vec<Cue<'_>> {
-    let mut cues = Vec::new();
-    // For each call id, the cue and the position of the calls that wait, the newest step's first.
-    let mut waiting = HashMap::<&str, VecDeque<(usize, usize)>>::new();
-    for record in run.records() {
-        match &record.kind {
-            RecordKind::Message(message) => cues.push(Cue::Message(message)),
-            RecordKind::Note(message) => cues.push(Cue::Note(message.clone())),
-            RecordKind::Reply(reply) => {
-                let calls: Vec<_> = reply.calls().collect();
-                for (position, call) in calls.iter().enumerate().rev() {
-                    waiting.entry(&call.id).or_default().push_front((cues.len(), position));
-                }
-                let results = vec![None; calls.len()];
-                cues.push(Cue::Step(Step { at: record.at, reply, results, moved: 0 }));
-            }
-            RecordKind::Result(result) => {
-                let (call, len) = (waiting.get_mut(&*result.call_id), cues.len());
-                if let Some((cue, position)) = call.and_then(VecDeque::pop_front)
-                    && let Cue::Step(step) = &mut cues[cue]
-                {
-                    step.results[position] = Some(result);
-                    step.moved += usize::from(cue + 1 < len);
-                } else {
-                    // The thread quotes a result that has no call.
-                    cues.push(Cue::Note(Message::new(Role::User, [result.clone()])));
-                }
-            }
-            RecordKind::Compaction(_) => {}
-        }
+impl Recorded {
+    /// The record as `model` could get it. The recorded agent's own compactions give `None`.
+    pub(super) fn new(record: &Record, model: &ModelId) -> Option<Self> {
+        let mut message = match &record.kind {
+            RecordKind::Message(message) | RecordKind::Note(message) => message.clone(),
+            RecordKind::Reply(reply) => Message::new(Role::Assistant, reply.blocks.iter().cloned()),
+            RecordKind::Result(result) => Message::new(Role::User, [result.clone()]),
+            RecordKind::Compaction(_) => return None,
+        };
+        message.blocks.retain(|block| match block {
+            Block::Reasoning(reasoning) => reasoning.issuer == *model,
+            Block::Opaque(opaque) => opaque.provider == model.provider,
+            _ => true,
+        });
+        Some(Self { message, is_note: matches!(record.kind, RecordKind::Note(_)) })
     }
-    cues
+}
+
+impl HostMessage for Recorded {
+    fn read(&self) -> Message {
+        self.message.clone()
+    }
+
+    fn edit(&mut self, index: usize, block: Option<&Block>) {
+        self.message.edit(index, block);
+    }
+
+    fn write(message: &Message) -> Vec<Self> {
+        vec![Self { message: message.clone(), is_note: true }]
+    }
+
+    fn is_note(&self) -> bool {
+        self.is_note
+    }
 }

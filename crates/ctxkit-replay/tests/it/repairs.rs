@@ -30,12 +30,12 @@ fn results_go_in_the_order_of_their_calls() {
 }
 
 #[test]
-fn a_result_that_came_after_the_next_reply_is_moved_to_its_call() {
+fn a_result_that_came_after_the_next_reply_is_quoted_as_the_model_replied_without_it() {
     let late =
         vec!["Go".into(), call("a", "{}"), call("b", "{}"), result("b", "2"), result("a", "1")];
     let (results, repairs) = repaired(late);
-    assert_eq!(results, ["1", "2"]);
-    assert_eq!(repairs, [(RepairKind::MovedResult, 1)]);
+    assert!(results[0].contains("interrupted") && results[1] == "2", "{results:?}");
+    assert_eq!(repairs, [(RepairKind::OrphanResult, 1), (RepairKind::MissingResult, 1)]);
 }
 
 #[test]

@@ -2,12 +2,12 @@
 
 use std::{collections::hash_map, sync::Arc};
 
-use ctxkit_core::{Block, Pin, Role, Tokens, ToolResult, Touch, TouchKind};
+use ctxkit_core::{Accepts, Block, Pin, Role, Stop, Tokens, ToolResult, Touch, TouchKind, Usage};
 
 use super::View;
 use crate::{
     EntryId, EntryKind, Gauge, Item, Part, PartState, Preamble, Repair, RepairKind, ThreadError,
-    event::{Answered, Kind, Outcome, Replied, Words},
+    event::{Answered, Counted, Kind, Outcome, Replied, Words},
     item::is_reasoning,
     repair::{Mended, Mender},
 };
@@ -18,9 +18,14 @@ impl View {
         match kind {
             Kind::Started(_) | Kind::Titled { .. } | Kind::Moved { .. } => {}
             Kind::ModelSet(model) => {
+                self.unsettle_all();
+                let is_same_provider = self.model.id.provider == model.id.provider
+                    && self.model.accepts == model.accepts;
+                if !is_same_provider && self.model.accepts != Accepts::COMMON {
+                    self.make_portable();
+                }
                 (self.model, self.gauge) = (model.clone(), Gauge::default());
                 self.first_change = Some(None);
-                self.unsettle_all();
             }
             Kind::PreambleSet(preamble) => {
                 preamble.check()?;
@@ -36,6 +41,7 @@ impl View {
             }
             Kind::Answered(answered) => self.add_result(answered)?,
             Kind::Changed { changes } => self.rewrite(changes)?,
+            Kind::Restored(restoration) => self.restore(restoration),
         }
         Ok(())
     }
@@ -49,16 +55,28 @@ impl View {
         Ok(())
     }
 
-    /// Tells the gauge of a reply's usage, without what the next request will not hold.
-    fn observe(&mut self, Replied { reply, counted, .. }: &Replied) {
-        let Some(mut usage) = reply.usage else { return };
-        usage.prompt -= counted.transient.scale(self.gauge.ratio());
+    fn observe(&mut self, Replied { id, reply, counted }: &Replied) {
+        self.gauge = self.gauge_after(*counted, Some(*id), reply.usage);
+    }
+
+    /// The gauge once it has learnt of a reply, without what the next request will not hold.
+    pub(crate) fn gauge_after(
+        &self,
+        counted: Counted,
+        step: Option<EntryId>,
+        usage: Option<Usage>,
+    ) -> Gauge {
+        let mut gauge = self.gauge;
+        gauge.answered();
+        let Some(mut usage) = usage else { return gauge };
+        usage.prompt -= counted.transient.scale(gauge.ratio());
         if counted.reply.is_zero() {
             usage.output = Tokens::ZERO;
-        } else if !self.items.last().is_some_and(Item::has_reasoning) {
+        } else if !step.and_then(|id| self.item(id)).is_some_and(Item::has_reasoning) {
             usage.output -= usage.reasoning;
         }
-        self.gauge.observe(counted.request, counted.reply, &usage);
+        gauge.observe(counted.request, counted.reply, &usage);
+        gauge
     }
 
     fn set_preamble(&mut self, preamble: &Arc<Preamble>) {
@@ -78,7 +96,10 @@ impl View {
 
     fn add_words(&mut self, kind: EntryKind, words: &Words) {
         let mut item = self.mend(words.id, kind, &words.blocks);
-        if item.parts.iter().all(|part| part.state == PartState::Removed) {
+        item.is_instruction = words.is_instruction;
+        if item.is_instruction {
+            self.instructions.add(&item, self.model.limits.window());
+        } else if item.parts.iter().all(|part| part.state == PartState::Removed) {
             let (id, note) = (words.id.part(0), Block::Text(self.wording.no_content.clone()));
             let original = words.blocks.first().cloned().unwrap_or_else(|| Block::text(""));
             item.parts.splice(
@@ -128,17 +149,30 @@ impl View {
                 self.bound.push(*id);
             }
         }
-        let says_something =
-            |part: &Part| part.state == PartState::Whole && !is_reasoning(&part.original);
+        let says_something = |part: &Part| {
+            part.state == PartState::Whole
+                && (self.model.accepts.lone_reasoning || !is_reasoning(&part.original))
+        };
         if !item.parts.iter().any(says_something) {
             item.repairs = vec![Repair::new(id.part(0), RepairKind::EmptyReply)];
         }
-        for call in reply.calls() {
-            let slot = ToolResult::new(call.id.clone(), None::<&str>).into();
-            let mut part = Part::new(id.part(item.parts.len()), slot, Mended::Same);
+        // A slot shows the id that its call is shown with.
+        for index in 0..item.reply_len {
+            let call = &item.parts[index];
+            let (Some(logged), Some(shown)) = (call.original.as_call(), call.current().as_call())
+            else {
+                continue;
+            };
+            let slot = |id: &Arc<str>| Block::from(ToolResult::new(id.clone(), None::<&str>));
+            let mended =
+                if shown.id == logged.id { Mended::Same } else { Mended::Instead(slot(&shown.id)) };
+            let mut part = Part::new(id.part(item.parts.len()), slot(&logged.id), mended);
             part.state = PartState::Pending;
             item.parts.push(part);
         }
+        // A server's call that has no result yet can be followed by nothing of the user's.
+        let is_open = matches!(reply.blocks.last(), Some(Block::Opaque(_)));
+        self.is_paused = reply.stop == Stop::Paused && is_open;
         (self.last_reply, self.first_change) = (Some(*id), None);
         self.items.push(item);
         Ok(())
@@ -146,10 +180,9 @@ impl View {
 
     fn add_result(&mut self, answered: &Answered) -> Result<(), ThreadError> {
         let slot = answered.slot;
-        let waiting = self.item(slot.entry()).and_then(|item| {
-            let (call, result) = item.exchanges().find(|(_, result)| result.id == slot)?;
-            let result = result.original.as_result().filter(|_| result.state == PartState::Pending);
-            Some((call.current().as_call()?.id.clone(), result?.clone()))
+        let waiting = self.part(slot).filter(|part| part.state == PartState::Pending);
+        let waiting = waiting.and_then(|part| {
+            Some((part.current().as_result()?.call_id.clone(), part.original.as_result()?.clone()))
         });
         let (call_id, mut result) = waiting.ok_or(ThreadError::NotPending(slot))?;
         answered.fill(&mut result);
@@ -157,7 +190,8 @@ impl View {
         let index = self.position(slot.entry());
         self.unsettle(index);
         let Item { parts, repairs, .. } = &mut self.items[index];
-        let mut mender = Mender { wording: &self.wording, ids: &mut self.call_ids, repairs };
+        let (wording, accepts) = (&*self.wording, self.model.accepts);
+        let mut mender = Mender { wording, accepts, ids: &mut self.call_ids, repairs };
         if answered.outcome == Outcome::Interrupted {
             mender.report(slot, RepairKind::MissingResult);
         }
@@ -170,8 +204,9 @@ impl View {
     fn mend(&mut self, id: EntryId, kind: EntryKind, blocks: &[Block]) -> Item {
         let role = if kind == EntryKind::Step { Role::Assistant } else { Role::User };
         let mut repairs = Vec::new();
+        let (wording, accepts) = (&*self.wording, self.model.accepts);
         let mut mender =
-            Mender { wording: &self.wording, ids: &mut self.call_ids, repairs: &mut repairs };
+            Mender { wording, accepts, ids: &mut self.call_ids, repairs: &mut repairs };
         let slots = blocks.iter().filter_map(Block::as_call).count();
         let mut parts = Vec::with_capacity(blocks.len() + slots);
         for (index, block) in blocks.iter().enumerate() {

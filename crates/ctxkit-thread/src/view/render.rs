@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ctxkit_core::{Block, Message, ModelId, Role, TokenCounter};
+use ctxkit_core::{Block, Message, Model, Role, TokenCounter};
 
 use super::{Rendering, Size, Totals, View};
 use crate::{EntryKind, Item, Part, PartState, Source};
@@ -67,7 +67,7 @@ impl View {
         let (rendering, item) = (&mut self.rendering, &mut self.items[index]);
         item.first_message = rendering.messages.len();
         item.start = rendering.totals.size.tokens;
-        choose_visible(item, &self.model.id, &self.wording.no_content);
+        choose_visible(item, &self.model, &self.wording.no_content);
         for part in item.parts.iter_mut().filter(|part| part.visible && part.size.is_none()) {
             part.size = Some(Size::of(part.current(), &*self.counter));
         }
@@ -84,7 +84,7 @@ impl View {
             if message.blocks.is_empty() {
                 continue;
             }
-            if role == Role::Assistant && messages.is_empty() {
+            if role == Role::Assistant && messages.is_empty() && !self.model.accepts.leading_reply {
                 let note = Block::Text(self.wording.opening.clone());
                 let size = *rendering.opening.insert(Size::of(&note, &*self.counter));
                 rendering.totals.add(Source::Notes, size);
@@ -96,24 +96,28 @@ impl View {
 }
 
 /// Decides which parts `model` gets.
-fn choose_visible(item: &mut Item, model: &ModelId, no_content: &Arc<str>) {
+fn choose_visible(item: &mut Item, model: &Model, no_content: &Arc<str>) {
     let is_reply = item.kind == EntryKind::Step;
     for part in &mut item.parts {
         // What the user attached for another provider leaves a note, so that a message stays one.
         if let (Block::Opaque(opaque), PartState::Whole, false) =
             (&part.original, part.state, is_reply)
         {
-            let note = (opaque.provider != model.provider).then(|| Block::Text(no_content.clone()));
+            let note =
+                (opaque.provider != model.id.provider).then(|| Block::Text(no_content.clone()));
             (part.instead, part.size) = (note.map(Box::new), None);
         }
         part.visible = match (part.state, part.current()) {
             (PartState::Removed | PartState::Pending, _) => false,
-            (_, Block::Reasoning(reasoning)) => reasoning.issuer == *model,
-            (_, Block::Opaque(opaque)) => opaque.provider == model.provider,
+            (_, Block::Reasoning(reasoning)) => reasoning.issuer == model.id,
+            (_, Block::Opaque(opaque)) => opaque.provider == model.id.provider,
             _ => true,
         };
     }
-    // Providers reject reasoning that nothing follows.
+    if model.accepts.lone_reasoning {
+        return;
+    }
+    // Most providers reject reasoning that nothing follows.
     for part in item.parts[..item.reply_len].iter_mut().rev().filter(|part| part.visible) {
         match part.current() {
             Block::Reasoning(_) => part.visible = false,

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use ctxkit_core::{Block, Content, PinKind, Role, ToolResult};
+use ctxkit_core::{Accepts, Block, Content, PinKind, Role, ToolResult};
 
 use super::{View, is_waiting};
 use crate::{
@@ -18,30 +18,30 @@ impl View {
     /// [`Refused`](ThreadError::Refused), with the rule that the change breaks.
     pub fn preview(&self, change: &Change) -> Result<Option<Block>, ThreadError> {
         let refuse = |rule| ThreadError::Refused { entry: change.entry(), rule };
-        match change {
-            Change::Clear { part, .. }
-            | Change::Cut { part, .. }
-            | Change::Arguments { part, .. }
-            | Change::DropImages { part, .. } => {
-                let part = self.changeable(*part, change).map_err(refuse)?;
+        match change.part() {
+            Some(part) => {
+                let part = self.changeable(part, change).map_err(refuse)?;
                 replacement(part, change, &self.wording).map(Some).map_err(refuse)
             }
-            _ => self.check_entries(change).map(|()| None).map_err(refuse),
+            None => self.check_entries(change).map(|()| None).map_err(refuse),
         }
     }
 
-    fn changeable(&self, id: PartId, change: &Change) -> Result<&Part, Rule> {
+    pub(super) fn changeable(&self, id: PartId, change: &Change) -> Result<&Part, Rule> {
         let item = self.item(id.entry()).ok_or(Rule::InView)?;
         let part = item.parts.get(id.index()).ok_or(Rule::InView)?;
         let is_skill = item.pin().is_some_and(|pin| pin.kind == PinKind::Skill);
-        if !(is_skill && matches!(change, Change::Clear { .. })) {
+        let unloads_skill = is_skill && matches!(change, Change::Clear { .. });
+        if !unloads_skill && !matches!(change, Change::RefusedMedia(_)) {
             self.check_unprotected(item)?;
         }
         match part.state {
             PartState::Removed => Err(Rule::InView),
             PartState::Pending => Err(Rule::Pending),
             // What stands for it depends on the model, and a change has to hold for every model.
-            _ if matches!(part.original, Block::Opaque(_)) => Err(Rule::Kind),
+            _ if matches!(&part.original, Block::Opaque(opaque) if !opaque.is_media) => {
+                Err(Rule::Kind)
+            }
             _ => Ok(part),
         }
     }
@@ -49,8 +49,8 @@ impl View {
     fn check_unprotected(&self, item: &Item) -> Result<(), Rule> {
         match (self.is_protected(item), item.kind) {
             (false, _) => Ok(()),
-            (true, EntryKind::Pin) => Err(Rule::Pin),
-            (true, _) => Err(Rule::LatestMessage),
+            (true, EntryKind::Message) => Err(Rule::LatestMessage),
+            (true, _) => Err(Rule::Pin),
         }
     }
 
@@ -79,7 +79,8 @@ impl View {
                 Change::Clear { part, .. }
                 | Change::Cut { part, .. }
                 | Change::Arguments { part, .. }
-                | Change::DropImages { part, .. } => self.change_part(*part, change),
+                | Change::DropImages { part, .. }
+                | Change::RefusedMedia(part) => self.change_part(*part, change),
                 Change::DropReasoning(from) => self.drop_reasoning(*from),
                 Change::Drop(id) => {
                     dropped.push(*id);
@@ -94,7 +95,7 @@ impl View {
         }
         self.remove_items(dropped);
         if let Some((through, text)) = summary {
-            self.summarize(through, text);
+            self.summarize(through, text, Self::is_protected);
         }
         if first.is_some() {
             self.changed(first);
@@ -106,7 +107,7 @@ impl View {
     }
 
     /// Returns where the change starts to count: a reply is signed as a whole.
-    fn change_part(&mut self, id: PartId, change: &Change) -> Option<PartId> {
+    pub(super) fn change_part(&mut self, id: PartId, change: &Change) -> Option<PartId> {
         let index = self.position(id.entry());
         self.unsettle(index);
         let item = self.items.get_mut(index)?;
@@ -119,13 +120,23 @@ impl View {
         Some(if is_result { id } else { id.entry().part(0) })
     }
 
-    fn summarize(&mut self, through: EntryId, text: &Arc<str>) {
+    pub(super) fn summarize(
+        &mut self,
+        through: EntryId,
+        text: &Arc<str>,
+        stays: impl Fn(&Self, &Item) -> bool,
+    ) {
         self.unsettle(0);
         let covered = self.items.iter().take_while(|item| item.id <= through);
-        self.remove_items(covered.filter(|item| !self.is_protected(item)).map(Item::id).collect());
+        self.remove_items(covered.filter(|item| !stays(self, item)).map(Item::id).collect());
         let part = Part::new(EntryId::SUMMARY.part(0), Block::Text(text.clone()), Mended::Same);
         self.items.insert(0, Item::new(EntryId::SUMMARY, EntryKind::Summary, vec![part]));
         (self.summarized_at, self.cleared) = (self.last_reply, false);
+        // Choosing anew makes the choice depend on the view alone, not on what has left it.
+        self.instructions = Default::default();
+        for item in self.items.iter().filter(|item| item.is_instruction) {
+            self.instructions.add(item, self.model.limits.window());
+        }
     }
 
     pub(super) fn drop_superseded_pins(&mut self) {
@@ -137,7 +148,7 @@ impl View {
 
     /// Removes those of `ids` that are in the view, and returns the first. Nothing before it is
     /// looked at, which keeps the folding of a long log linear.
-    fn remove_items(&mut self, mut ids: Vec<EntryId>) -> Option<EntryId> {
+    pub(super) fn remove_items(&mut self, mut ids: Vec<EntryId>) -> Option<EntryId> {
         ids.retain(|&id| self.item(id).is_some());
         ids.sort_unstable();
         let (&first, &last) = (ids.first()?, ids.last()?);
@@ -170,7 +181,7 @@ impl View {
         Some(self.items[first].id.part(0))
     }
 
-    fn remove_reasoning(&mut self, index: usize) {
+    pub(super) fn remove_reasoning(&mut self, index: usize) {
         self.unsettle(index);
         self.items[index].remove_reasoning();
     }
@@ -188,32 +199,41 @@ fn replacement(part: &Part, change: &Change, wording: &ThreadWording) -> Result<
         result.content = content;
         Block::ToolResult(result)
     };
+    let without_media = |note: &Arc<str>| match (&part.original, part.current()) {
+        (Block::ToolResult(_), Block::ToolResult(result)) => {
+            let replace = |content: &Content| match content {
+                Content::Image(_) => note.clone().into(),
+                Content::Opaque(opaque) if opaque.is_media => note.clone().into(),
+                _ => content.clone(),
+            };
+            Ok(with_content(result, result.content.iter().map(replace).collect()))
+        }
+        (Block::Opaque(_), _) | (_, Block::Image(_)) => Ok(Block::Text(note.clone())),
+        _ => Err(Rule::Kind),
+    };
     Ok(match (change, part.current()) {
         (Change::Clear { note, .. }, Block::ToolResult(result)) => {
             with_content(result, [note.clone().into()].into())
         }
-        (Change::Clear { note, .. }, Block::Text(_) | Block::Image(_))
-        | (Change::DropImages { note, .. }, Block::Image(_)) => Block::Text(note.clone()),
-        (Change::DropImages { note, .. }, Block::ToolResult(result)) => {
-            let replace = |content: &Content| match content {
-                Content::Image(_) => note.clone().into(),
-                _ => content.clone(),
-            };
-            with_content(result, result.content.iter().map(replace).collect())
+        (Change::Clear { note, .. }, Block::Text(_) | Block::Image(_) | Block::Opaque(_)) => {
+            Block::Text(note.clone())
         }
+        (Change::DropImages { note, .. }, _) => without_media(note)?,
+        (Change::RefusedMedia(_), _) => without_media(&wording.refused_media)?,
         (Change::Cut { head, tail, note, .. }, current) => match (&part.original, current) {
             (Block::Text(text), _) => cut(text, *head, *tail, note)?.into(),
             (Block::ToolResult(original), Block::ToolResult(result)) => {
                 let text = cut(&original.text(), *head, *tail, note)?.into();
-                let images = current.images().cloned().map(Content::Image);
-                with_content(result, std::iter::once(text).chain(images).collect())
+                let whole = result.content.iter().filter(|it| it.as_text().is_none()).cloned();
+                with_content(result, std::iter::once(text).chain(whole).collect())
             }
             // A result without a call is quoted after the cut, which so cannot harm the wrapper.
             (Block::ToolResult(orphan), _) => {
                 let text = cut(&orphan.text(), *head, *tail, note)?.into();
                 let (ids, repairs) = (&mut HashSet::new(), &mut Vec::new());
                 let orphan = with_content(orphan, [text].into());
-                match (Mender { wording, ids, repairs }).block(part.id, Role::User, &orphan) {
+                let mut mender = Mender { wording, accepts: Accepts::COMMON, ids, repairs };
+                match mender.block(part.id, Role::User, &orphan) {
                     Mended::Instead(quoted) => quoted,
                     _ => return Err(Rule::Kind),
                 }

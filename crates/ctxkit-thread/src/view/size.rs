@@ -16,6 +16,8 @@ pub(crate) struct Size {
     pub(crate) bytes: u64,
     images: u32,
     large_images: u32,
+    /// Images, documents and recordings.
+    pub(super) media: u32,
 }
 
 impl Size {
@@ -27,6 +29,7 @@ impl Size {
             bytes: FRAME_BYTES + block_bytes(block),
             images: block.images().count() as u32,
             large_images: block.images().filter(is_large).count() as u32,
+            media: block.media_count() as u32,
         }
     }
 
@@ -54,6 +57,7 @@ impl Totals {
         self.size.bytes += size.bytes;
         self.size.images += size.images;
         self.size.large_images += size.large_images;
+        self.size.media += size.media;
     }
 
     /// Takes back an earlier [`add`](Self::add).
@@ -63,6 +67,7 @@ impl Totals {
         self.size.bytes -= size.bytes;
         self.size.images -= size.images;
         self.size.large_images -= size.large_images;
+        self.size.media -= size.media;
     }
 }
 
@@ -80,6 +85,7 @@ fn block_bytes(block: &Block) -> u64 {
         Block::ToolResult(result) => (result.content.iter())
             .map(|content| match content {
                 Content::Image(image) => FRAME_BYTES + image_bytes(image),
+                Content::Opaque(opaque) => opaque.json.len() as u64,
                 _ => FRAME_BYTES + content.as_text().map_or(0, json_len),
             })
             .sum(),

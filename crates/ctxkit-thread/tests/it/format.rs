@@ -81,7 +81,7 @@ fn sample() -> Thread {
     ];
     thread.change(changes).unwrap();
     let mut gauge = *thread.view().gauge();
-    gauge.overflowed(2_400.into(), Overflow::new(None, Some(2_000.into())), limits);
+    gauge.overflowed(2_400.into(), 0, Overflow::new(None, Some(2_000.into())), limits);
     thread.set_gauge(gauge);
     let kept = Reasoning::new(model("a").id, "Kept").with_signature("sig").with_details("rs_1");
     reply(&mut thread, [kept.into(), "Done".into()]);

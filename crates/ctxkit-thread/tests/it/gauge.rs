@@ -33,14 +33,14 @@ fn what_is_added_is_scaled_as_earlier_additions_were() {
 
 #[test]
 fn one_odd_step_cannot_set_the_ratio() {
-    assert_eq!(predict(&gauge(&[(1_000, 1_000), (1_100, 90_000)]), 1_200), 90_000 + 150);
+    assert_eq!(predict(&gauge(&[(1_000, 1_000), (1_100, 9_000)]), 1_200), 9_000 + 150);
     assert_eq!(predict(&gauge(&[(1_000, 1_000), (2_000, 900)]), 2_100), 900 + 100);
     assert_eq!(predict(&gauge(&[(1_000, 1_000), (900, 2_000)]), 1_000), 2_000 + 100);
 }
 
 #[test]
 fn the_ratio_stays_between_a_quarter_and_four() {
-    assert_eq!(gauge(&[(100, 9_000)]).ratio(), 4.0);
+    assert_eq!(gauge(&[(100, 8_000)]).ratio(), 4.0);
     assert_eq!(predict(&gauge(&[(1_000, 9_000), (21_000, 9_001)]), 21_400), 9_001 + 100);
 }
 
@@ -74,17 +74,16 @@ fn after_any_overflow_the_same_request_does_not_fit() {
     for (used, limit, window) in [
         (Some(40_000), Some(32_000), 32_000),
         (None, Some(16_000), 16_000),
-        (None, Some(32_000), 18_000),
-        (Some(30_000), None, 27_000),
-        (Some(0), None, 18_000),
-        (None, None, 18_000),
-        (Some(250_000), None, 200_000),
+        (Some(30_000), None, 33_750),
+        (Some(0), None, 22_500),
+        (None, None, 22_500),
+        (Some(250_000), None, 22_500),
     ] {
         let overflow = Overflow::new(used.map(Tokens::new), limit.map(Tokens::new));
         let mut thread = thread();
         thread.say("x".repeat(19_996));
         let mut gauge = *thread.view().gauge();
-        gauge.overflowed(thread.view().count(), overflow, limits());
+        gauge.overflowed(thread.view().count(), 0, overflow, limits());
         thread.set_gauge(gauge);
         let thread = reloaded(&thread);
         assert!(!thread.view().fits(), "{overflow}");
@@ -93,12 +92,38 @@ fn after_any_overflow_the_same_request_does_not_fit() {
 }
 
 #[test]
+fn a_guessed_window_is_lifted_after_eight_replies_and_holds_longer_the_next_time() {
+    let mut thread = started();
+    for replies in [8, 32] {
+        let mut gauge = *thread.view().gauge();
+        assert!(gauge.overflowed(20_000.into(), 0, Overflow::default(), limits()));
+        thread.set_gauge(gauge);
+        for _ in 0..replies {
+            assert!(reloaded(&thread).view().limits().window() < limits().window());
+            step(&mut thread, "a", "ok");
+        }
+        assert_eq!(reloaded(&thread).view().limits(), limits());
+    }
+}
+
+#[test]
+fn a_report_far_above_our_count_is_believed_only_if_the_next_agrees() {
+    let mut gauge = Gauge::default();
+    for predicted in [500, 30_000] {
+        gauge.observe(500.into(), 0.into(), &Usage::new(30_000, 0));
+        assert_eq!(gauge.predict(500.into()).get(), predicted);
+    }
+    gauge.observe(2_000.into(), 0.into(), &Usage::new(2_000, 0));
+    assert_eq!(gauge.predict(1_000.into()).get(), 1_000);
+}
+
+#[test]
 fn a_later_overflow_never_widens_the_window() {
     let mut gauge = Gauge::default();
     for limit in [8_000, 16_000] {
-        gauge.overflowed(20_000.into(), Overflow::new(None, Some(limit.into())), limits());
+        gauge.overflowed(20_000.into(), 0, Overflow::new(None, Some(limit.into())), limits());
     }
-    assert_eq!(gauge.limits(limits()).window().get(), 8_000);
+    assert!(gauge.limits(limits()).window().get() <= 8_000);
 }
 
 // FAULTS T2

@@ -1,7 +1,7 @@
 //! What providers would reject is shown otherwise, reported, and logged as it was.
 
 use ctxkit_core::{Block, Content, Image, Message, Role, ToolCall, ToolOutput, ToolResult};
-use ctxkit_thread::{Change, Repair, RepairKind, RepairKind::*, Source, Thread, ThreadWording};
+use ctxkit_thread::{Change, RepairKind, RepairKind::*, Source, Thread, ThreadWording};
 
 use crate::fixture::*;
 
@@ -39,8 +39,8 @@ fn nothing_blank_is_sent_and_the_call_stays() {
     thread.answer(&calls[0], "").unwrap();
     assert_eq!(shown(&thread), ["go", "> a:ls{}", "a=(no output)"]);
     let id = newest(&thread);
-    let repairs = [Repair::new(id.part(0), BlankText), Repair::new(id.part(2), EmptyResult)];
-    assert_eq!(thread.view().item(id).unwrap().repairs(), repairs);
+    let repairs = thread.view().item(id).unwrap().repairs().iter().map(|it| (it.part, it.kind));
+    assert_eq!(Vec::from_iter(repairs), [(id.part(0), BlankText), (id.part(2), EmptyResult)]);
     assert_eq!(thread.history().next().unwrap().text(), " \n");
 }
 
@@ -206,7 +206,6 @@ fn a_repaired_part_has_both_forms() {
 
 #[test]
 fn every_repair_is_told_in_words() {
-    let part = "7.1".parse().unwrap();
     let all = [
         BlankText,
         EmptyMessage,
@@ -221,7 +220,29 @@ fn every_repair_is_told_in_words() {
         MissingResult,
         Misplaced,
         Turn,
+        RepairKind::ManyCalls,
     ];
-    let line = |kind| format!("{} {}", serde_json::json!(kind), Repair::new(part, kind));
+    let line = |kind| format!("{} {kind}", serde_json::json!(kind));
     insta::assert_snapshot!(all.map(line).join("\n"));
+}
+
+#[test]
+fn a_providers_own_ids_and_names_go_back_to_it_and_are_repaired_for_another() {
+    let mut lenient = model("kimi");
+    (lenient.accepts.any_id_character, lenient.accepts.any_name) = (true, true);
+    let mut thread = ctxkit_thread::Thread::new(lenient);
+    thread.say("go");
+    let call = ctxkit_core::ToolCall::new("functions.read:0", "github.search", "{}");
+    let calls = reply(&mut thread, [call.into()]);
+    thread.answer(&calls[0], "found").unwrap();
+    assert_eq!(
+        shown(&thread),
+        ["go", "> functions.read:0:github.search{}", "functions.read:0=found"]
+    );
+
+    thread.set_model(model("other"));
+    assert_eq!(
+        shown(&reloaded(&thread)),
+        ["go", "> call_2_0_0:github_search{}", "call_2_0_0=found"]
+    );
 }

@@ -73,6 +73,12 @@ impl AgentBuilder {
         self.with(|conversation| conversation.summarizer(summarizer))
     }
 
+    /// Writes summaries while the agent goes on working, so that no request waits for one. This
+    /// needs no runtime: the summary makes progress whenever the agent's own future is polled.
+    pub fn background_summaries(self) -> Self {
+        self.with(ConversationBuilder::background_summaries)
+    }
+
     /// Uses other words for placeholders and summaries.
     pub fn wording(self, wording: CompactWording) -> Self {
         self.with(|conversation| conversation.wording(wording))

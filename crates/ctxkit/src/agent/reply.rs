@@ -24,7 +24,14 @@ impl Run<'_> {
         let (cancel, mut recoveries) = (self.context.cancel.clone(), 0);
         loop {
             let situation = self.situation();
-            let prepared = until(&cancel, self.agent.conversation.prepare_in(situation)).await??;
+            if let Some(summarized) = self.agent.background.take() {
+                self.agent.conversation.finish(summarized);
+            }
+            let mut prepared =
+                until(&cancel, self.agent.conversation.prepare_in(situation)).await??;
+            if let Some(job) = prepared.take_job() {
+                self.agent.background.start(job);
+            }
             self.events.emit(|| Progress::Prepared(Box::new(prepared.overview().clone())));
             self.agent.conversation.save().await?;
             self.agent.last_request = self.conduct.reads_clock.then(Instant::now);

@@ -81,7 +81,7 @@ impl<'a> Run<'a> {
     /// Runs to the end. If that is an error, the report has its words.
     pub(super) async fn report(mut self, message: Option<Draft>) -> (Report, Option<Error>) {
         self.open(message);
-        let ended = match self.work().await {
+        let ended = match self.agent.background.clone().beside(self.work()).await {
             Ok(outcome) => Ok(outcome),
             Err(Halt::Failed(error)) => Err(error),
             Err(Halt::Cancelled) => {

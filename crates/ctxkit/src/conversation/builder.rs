@@ -68,6 +68,13 @@ impl ConversationBuilder {
         self
     }
 
+    /// Lets requests go on while a summary is written. You then run each
+    /// [job](crate::Prepared::take_job) yourself.
+    pub fn background_summaries(mut self) -> Self {
+        self.setup.is_background = true;
+        self
+    }
+
     /// Uses other words for placeholders and summaries.
     pub fn wording(mut self, wording: CompactWording) -> Self {
         self.setup.wording = Arc::new(wording);

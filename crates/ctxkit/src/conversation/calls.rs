@@ -62,16 +62,18 @@ impl Conversation {
         let meets_new_rules = |call: &Call| {
             let changes = self.changes(call);
             !changes.is_empty() && {
-                let mut copy = self.thread.clone();
+                let mut copy = self.thread().clone();
                 workspace.follow(&mut copy, &changes);
-                copy.position() > self.thread.position()
+                copy.position() > self.thread().position()
             }
         };
         let (held, others): (Vec<_>, Vec<_>) = calls.into_iter().partition(meets_new_rules);
         for call in &held {
             let changes = self.changes(call);
-            self.thread.answer(call, ToolOutput::error(&self.setup.call_wording.held_back))?;
-            self.notices.found(workspace.follow(&mut self.thread, &changes));
+            self.engine
+                .thread_mut()
+                .answer(call, ToolOutput::error(&self.setup.call_wording.held_back))?;
+            self.notices.found(workspace.follow(self.engine.thread_mut(), &changes));
         }
         Ok((held, others))
     }
@@ -91,7 +93,7 @@ impl Conversation {
     }
 
     pub(crate) fn extend(&self, context: ToolContext) -> ToolContext {
-        let context = context.with(self.thread.clone());
+        let context = context.with(self.thread().clone());
         self.setup.store.iter().cloned().fold(context, ToolContext::with)
     }
 
@@ -116,9 +118,9 @@ impl Conversation {
         let (memories, usage) = (std::mem::take(&mut effects.memories), effects.usage);
         let to_forget = std::mem::take(&mut effects.forget);
         let guided = self.workspace.as_ref().map(|workspace| (workspace, effects.touched.clone()));
-        self.thread.answer(call, output)?;
+        self.engine.thread_mut().answer(call, output)?;
         if let Some((workspace, touched)) = guided {
-            self.notices.found(workspace.follow(&mut self.thread, &touched));
+            self.notices.found(workspace.follow(self.engine.thread_mut(), &touched));
         }
         self.propose(memories, to_forget);
         self.usage += usage;
@@ -138,7 +140,9 @@ impl Conversation {
             _ => calls.len(),
         };
         for call in calls.split_off(whole) {
-            self.thread.answer(&call, ToolOutput::error(&self.setup.call_wording.cut_off))?;
+            self.engine
+                .thread_mut()
+                .answer(&call, ToolOutput::error(&self.setup.call_wording.cut_off))?;
         }
         Ok(calls)
     }

@@ -12,11 +12,14 @@ impl Conversation {
     /// Goes on with another model. This is a rewrite: the count starts afresh, the other model's
     /// reasoning is withheld, and the workspace's guidance is fitted to the new window.
     pub fn set_model(&mut self, llm: impl Llm + 'static) {
-        let before = self.thread.view().limits();
-        self.thread.set_model(llm.model().clone());
+        let before = self.thread().view().limits();
+        self.engine.thread_mut().set_model(llm.model().clone());
         self.setup.llm = Some(Arc::new(llm));
-        self.backoff = Default::default();
-        if self.thread.view().limits() != before {
+        // The strategy was checked when the conversation was built.
+        if let Ok(compactor) = self.setup.compactor() {
+            self.engine.reconfigure(compactor);
+        }
+        if self.thread().view().limits() != before {
             self.refit();
         }
     }
@@ -25,7 +28,7 @@ impl Conversation {
     /// cache. [`rewrite_preamble`](Self::rewrite_preamble) moves it to the start.
     pub fn set_system(&mut self, text: impl Into<Arc<str>>) {
         let text = self.setup.system.insert(text.into()).clone();
-        self.thread.pin(Preamble::system(text));
+        self.engine.thread_mut().pin(Preamble::system(text));
     }
 
     /// Replaces the host's tool definitions. This rewrites the preamble.
@@ -48,7 +51,10 @@ impl Conversation {
     /// would reject.
     pub fn rewrite_preamble(&mut self) -> Result<(), Error> {
         let pins = self.instructions(self.setup.system.clone());
-        Ok(self.thread.set_preamble(Preamble::new(pins, self.setup.all_specs().cloned()))?)
+        Ok(self
+            .engine
+            .thread_mut()
+            .set_preamble(Preamble::new(pins, self.setup.all_specs().cloned()))?)
     }
 
     /// A conversation on `thread`, whose preamble is changed no more than it must be.
@@ -66,7 +72,7 @@ impl Conversation {
         } else if let Some(system) = conversation.setup.system.clone() {
             conversation.set_system(system);
         }
-        if conversation.thread.view().limits() != before {
+        if conversation.thread().view().limits() != before {
             conversation.refit();
         }
         Ok(conversation)
@@ -74,7 +80,7 @@ impl Conversation {
 
     /// Whether the preamble has just the tools of the setup, in any order.
     pub(crate) fn offers_its_tools(&self) -> bool {
-        let offered = &self.thread.view().preamble().tools;
+        let offered = &self.thread().view().preamble().tools;
         self.setup.all_specs().count() == offered.len()
             && offered.iter().all(|tool| self.setup.all_specs().any(|spec| spec == tool))
     }
@@ -82,31 +88,25 @@ impl Conversation {
     /// Fits the workspace's budgets, and the guidance that is in the view, to other limits. No
     /// compaction removes a rule, so rules sized for a larger window could fill this one for good.
     pub(super) fn refit(&mut self) {
-        self.workspace = self.setup.fit_workspace(self.thread.view().limits());
+        self.workspace = self.setup.fit_workspace(self.engine.thread().view().limits());
         let Some(workspace) = &self.workspace else { return };
-
-        // A workspace reads its guidance again only for a message, so a copy of the thread gets one.
-        let mut copy = self.thread.clone();
-        self.notices.found(workspace.say(&mut copy, "").diagnostics);
-        for pin in copy.view().pins() {
-            self.thread.pin(pin.clone());
-        }
-        let mut preamble = self.thread.view().preamble().clone();
+        self.notices.found(workspace.refresh(self.engine.thread_mut()));
+        let mut preamble = self.thread().view().preamble().clone();
         preamble.pins = self.instructions(None);
-        let set = self.thread.set_preamble(preamble);
+        let set = self.engine.thread_mut().set_preamble(preamble);
         debug_assert_eq!(set, Ok(()), "only its tools can be refused, and they are unchanged");
     }
 
     /// Going back can bring back a preamble that was made for a larger window.
     pub(super) fn refit_unless(&mut self, fitted: &Preamble) {
-        if self.thread.view().preamble() != fitted {
+        if self.thread().view().preamble() != fitted {
             self.refit();
         }
     }
 
     /// The pins of a fresh preamble. What neither `system` nor a workspace replaces stays.
     fn instructions(&mut self, system: Option<Arc<str>>) -> Vec<Pin> {
-        let view = self.thread.view();
+        let view = self.engine.thread().view();
         let system = system.map(Preamble::system).or(view.pin(Preamble::SYSTEM_KEY).cloned());
         let others = view.preamble().pins.iter().filter(|pin| &*pin.key != Preamble::SYSTEM_KEY);
         let kept = others.filter(|pin| self.workspace.is_none() || pin.kind == PinKind::System);

@@ -1,4 +1,5 @@
-use ctxkit_core::{Request, Tokens};
+use ctxkit_compact::SummaryJob;
+use ctxkit_core::Request;
 use ctxkit_thread::ThreadId;
 
 use crate::Overview;
@@ -11,8 +12,7 @@ pub struct Prepared {
     pub(super) overview: Overview,
     /// The thread, and its position.
     pub(super) made_at: (ThreadId, usize),
-    /// Our count of the transient text.
-    pub(super) transient: Tokens,
+    pub(super) job: Option<SummaryJob>,
 }
 
 impl Prepared {
@@ -24,5 +24,12 @@ impl Prepared {
     /// What it holds, and what was done to it and why.
     pub fn overview(&self) -> &Overview {
         &self.overview
+    }
+
+    /// Takes the summary that should be written now, if [summaries are made in the
+    /// background](crate::ConversationBuilder::background_summaries). Run it wherever you like, and
+    /// give its result to [`Conversation::finish`](crate::Conversation::finish).
+    pub fn take_job(&mut self) -> Option<SummaryJob> {
+        self.job.take()
     }
 }

@@ -23,6 +23,7 @@ pub(crate) struct Setup {
     pub(super) workspace: Option<Workspace>,
     pub(crate) strategy: Arc<dyn Strategy>,
     pub(super) summarizer: Option<Arc<dyn Summarizer>>,
+    pub(super) is_background: bool,
     pub(crate) wording: Arc<CompactWording>,
     pub(crate) call_wording: CallWording,
     pub(super) counter: Option<Arc<dyn TokenCounter>>,
@@ -41,6 +42,7 @@ impl Setup {
             workspace: None,
             strategy: Arc::new(Policy::default()),
             summarizer: None,
+            is_background: false,
             wording: Arc::default(),
             call_wording: CallWording::default(),
             counter: None,
@@ -55,6 +57,7 @@ impl Setup {
 
     pub(super) fn compactor(&self) -> Result<Compactor, InvalidSetting> {
         let compactor = Compactor::new(self.strategy.clone())?.with_wording(self.wording.clone());
+        let compactor = if self.is_background { compactor.in_background() } else { compactor };
         Ok(match (&self.summarizer, &self.llm) {
             (Some(summarizer), _) => compactor.with_summarizer(summarizer.clone()),
             (None, Some(llm)) => compactor.with_summarizer(ModelSummarizer::new(llm.clone())),

@@ -1,161 +1,156 @@
-//! The stored part of a state: what was changed in a history, and when.
+//! The stored part of a state: what stands in place of parts of a history.
 
-use std::sync::Arc;
+use std::ops::RangeInclusive;
 
-use ctxkit_compact::Backoff;
-use ctxkit_core::{Block, HostMessage, ModelId, Overflow, TokenCounter, Tokens, Usage};
-use ctxkit_thread::{Change, EntryId, EntryKind, Gauge, Item, Part, Preamble, Thread, ThreadError};
+use ctxkit_compact::Memory;
+use ctxkit_core::{ModelId, Pin, fingerprint::Fingerprint};
+use ctxkit_thread::{Change, EntryId, EntryKind, Gauge, RestoredSummary, Stretch, View};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Settings,
-    fingerprint::{Digest, Mark, Prefixes},
+    marks::{Mark, Prefixes},
     mirror::Mirror,
 };
 
-/// How many requests back an edit of the history can be placed. Bound reasoning before it is kept.
-const MARKS: usize = 8;
+/// How many marks are kept. An edit that lies before them all is taken to change the whole history.
+const MARKS: usize = 16;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Record {
     /// The model and the preamble of the last request.
     pub(super) model: Option<ModelId>,
-    pub(super) preamble: Digest,
-    /// The histories of the last requests, oldest first.
+    pub(super) preamble: Fingerprint,
+    /// Starts of the last histories, in rising order of length. The last is all of the newest.
     pub(super) marks: Vec<Mark>,
-    pub(super) checkpoints: Vec<Checkpoint>,
+    pub(super) summary: Option<Summary>,
+    pub(super) changes: Vec<Made>,
+    pub(super) without_reasoning: Vec<RangeInclusive<EntryId>>,
+    pub(super) has_cleared: bool,
+    /// Whether the last request changed something that the one before it had sent.
+    pub(super) was_rewrite: bool,
+    /// The pins that were added, by id. One that has left the view keeps only its id.
+    pub(super) pins: Vec<(EntryId, Option<Pin>)>,
     pub(super) gauge: Gauge,
-    pub(super) backoff: Backoff,
-    /// Our count of the last request, and what came of it.
-    pub(super) sent: Tokens,
-    pub(super) outcome: Option<Outcome>,
+    pub(super) memory: Memory,
 }
 
-/// Changes that were made when the history was the one that `at` names.
+/// The summary in force. It stands for as long as the history starts with `span`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Checkpoint {
-    at: Mark,
-    changes: Vec<Change>,
+pub(super) struct Summary {
+    pub(super) span: Mark,
+    pub(super) restored: RestoredSummary,
+    /// The messages of the span that have to be read again, in rising order.
+    pub(super) stretches: Vec<Stretch>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Outcome {
-    Answered(Usage),
-    Overflowed { used: Option<Tokens>, limit: Option<Tokens> },
-    StaleReasoning,
+/// A change, the length of the history when it was made, and the hash of the block that it names.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Made(Change, usize, Fingerprint);
+
+impl Made {
+    pub(super) fn change(&self) -> &Change {
+        &self.0
+    }
+
+    /// Whether it still holds for a history of `len` messages, of which the first `known` are as
+    /// they were. Going back to before a change undoes it.
+    pub(super) fn stands(&self, view: &View, len: usize, known: usize) -> bool {
+        let Self(change, at, hash) = self;
+        let is_same = || change.part().is_some() && *at <= len && *hash == target(view, change);
+        *at <= known || is_same()
+    }
 }
 
 impl Record {
-    /// Reads the history up to the last checkpoint that holds, making each one's changes in its
-    /// place, and says how many hold.
-    pub(super) fn replay(
-        &self,
-        preamble: &Preamble,
-        history: &[impl HostMessage],
-        prefixes: &Prefixes,
-        settings: &Settings,
-    ) -> Result<(Mirror, usize), ThreadError> {
-        let blank = || {
-            let thread = Thread::builder(settings.model.clone()).counter(Arc::new(Uncounted));
-            let mut thread = thread.build();
-            thread.set_preamble(preamble.clone()).map(|()| Mirror::new(thread))
-        };
-        let (mut mirror, mut held) = (blank()?, 0);
-        for Checkpoint { at, changes } in &self.checkpoints {
-            if !prefixes.has(*at) || at.len < mirror.len() {
-                break;
-            }
-            mirror.extend(&history[..at.len], &settings.paths)?;
-            if mirror.thread.change(changes.iter().cloned()).is_err() {
-                break;
-            }
-            held += 1;
-        }
-        // The checkpoints before a summary were thinned, and are of no use without it.
-        let lost_summary = self.undone(held).any(|change| summarized_through(change).is_some());
-        Ok(if lost_summary { (blank()?, 0) } else { (mirror, held) })
+    /// How many messages at the start of the history an earlier request had too.
+    pub(super) fn known(&self, prefixes: &Prefixes) -> usize {
+        self.marks.iter().rfind(|mark| prefixes.has(**mark)).map_or(0, |mark| mark.len)
     }
 
-    /// The first entry whose reasoning has to go if only `held` checkpoints hold. Reasoning that
-    /// was once removed never comes back, and what `binds` to its prefix fails after any change
-    /// that is undone.
-    pub(super) fn stale_from(&self, held: usize, binds: bool) -> Option<EntryId> {
-        let start = |change: &Change| match change {
-            Change::DropReasoning(from) => Some(*from),
-            Change::Summarize { .. } => binds.then_some(EntryId::SUMMARY),
-            _ => binds.then(|| change.entry()),
-        };
-        self.undone(held).filter_map(start).min()
+    /// The length of the last history.
+    pub(super) fn last_len(&self) -> usize {
+        self.marks.last().map_or(0, |mark| mark.len)
     }
 
-    fn undone(&self, held: usize) -> impl Iterator<Item = &Change> {
-        self.checkpoints.iter().skip(held).flat_map(|checkpoint| &checkpoint.changes)
-    }
-
-    /// The gauge, once it has learnt what came of the last request. `next` is the item that follows
-    /// that request, if the history still starts with it.
-    pub(super) fn gauge_after(&self, next: Option<&Item>, settings: &Settings) -> Gauge {
-        let mut gauge = self.gauge;
-        match self.outcome {
-            Some(Outcome::Answered(mut usage)) => {
-                let step = next.filter(|item| item.kind() == EntryKind::Step);
-                let parts = step.into_iter().flat_map(Item::parts);
-                let reply = parts.filter(|part| part.original().as_result().is_none());
-                let count: Tokens = reply.clone().map(Part::tokens).sum();
-                if count.is_zero() {
-                    usage.output = Tokens::ZERO;
-                } else if !reply.filter_map(Part::shown).any(|it| matches!(it, Block::Reasoning(_)))
-                {
-                    usage.output -= usage.reasoning;
-                }
-                gauge.observe(self.sent, count, &usage);
-            }
-            Some(Outcome::Overflowed { used, limit }) => {
-                gauge.overflowed(self.sent, Overflow::new(used, limit), settings.model.limits);
-            }
-            Some(Outcome::StaleReasoning) | None => {}
-        }
-        gauge
-    }
-
-    /// Notes a request whose history is `whole`, and whose first `known` messages an earlier had.
-    pub(super) fn mark(&mut self, whole: Mark, known: usize) {
-        self.marks.retain(|mark| mark.len <= known && mark.len < whole.len);
-        self.marks.push(whole);
+    /// Notes a request for a history of `len` messages. Some hosts end each request with a line
+    /// that they then drop, so the history without its last message gets a mark too.
+    pub(super) fn mark(&mut self, prefixes: &Prefixes, len: usize) {
+        let shorter = len.saturating_sub(1);
+        self.marks.retain(|mark| mark.len < shorter && prefixes.has(*mark));
+        self.marks.extend([prefixes.mark(shorter), prefixes.mark(len)]);
         self.marks.drain(..self.marks.len().saturating_sub(MARKS));
     }
 
-    /// Adds a checkpoint, and forgets what its summary covers. An earlier summary keeps its place,
-    /// though not its text, since it decided which call ids were free.
-    pub(super) fn add(&mut self, at: Mark, changes: Vec<Change>) {
-        if let Some(through) = changes.iter().find_map(summarized_through) {
-            self.checkpoints.retain_mut(|earlier| {
-                earlier.changes.retain_mut(|change| match change {
-                    Change::Summarize { text, .. } => {
-                        *text = "-".into();
-                        true
-                    }
-                    Change::Drop(_) | Change::DropReasoning(_) => true,
-                    _ => change.entry() > through,
-                });
-                !earlier.changes.is_empty()
-            });
+    /// Notes changes that were just made to the mirror of a history of `len` messages. Says whether
+    /// the mirror now differs from one that is built from this record.
+    pub(super) fn note<'a>(
+        &mut self,
+        changes: impl IntoIterator<Item = &'a Change>,
+        mirror: &Mirror,
+        prefixes: &Prefixes,
+        len: usize,
+    ) -> bool {
+        let (view, mut has_removed) = (mirror.thread.view(), false);
+        for change in changes {
+            match change {
+                Change::DropReasoning(_) => {}
+                Change::Summarize { through, .. } => {
+                    self.summary = Summary::of(mirror, *through, prefixes);
+                    let stays = |id: EntryId| id > *through || view.item(id).is_some();
+                    self.changes.retain(|made| stays(made.change().entry()));
+                    has_removed = true;
+                }
+                _ => {
+                    self.changes.push(Made(change.clone(), len, target(view, change)));
+                    has_removed |= change.part().is_none();
+                }
+            }
         }
-        self.checkpoints.push(Checkpoint { at, changes });
+        self.without_reasoning = view.without_reasoning();
+        self.has_cleared = view.has_cleared();
+        // Which of two calls with one id is renamed depends on what else is in the view.
+        let has_repairs = || view.items().iter().any(|item| !item.repairs().is_empty());
+        self.note_pins(view) || has_removed && has_repairs()
+    }
+
+    /// Says whether a pin has left the view.
+    fn note_pins(&mut self, view: &View) -> bool {
+        let mut has_left = false;
+        for (id, pin) in &mut self.pins {
+            has_left |= pin.take_if(|_| view.item(*id).is_none()).is_some();
+        }
+        has_left
     }
 }
 
-fn summarized_through(change: &Change) -> Option<EntryId> {
-    matches!(change, Change::Summarize { .. }).then(|| change.entry())
+impl Summary {
+    fn of(mirror: &Mirror, through: EntryId, prefixes: &Prefixes) -> Option<Self> {
+        let (view, importer) = (mirror.thread.view(), &mirror.importer);
+        let text = view.part(EntryId::SUMMARY.part(0))?.original().as_text()?.into();
+        let covered = view.items().iter().take_while(|item| item.id() <= through);
+        let kept =
+            covered.filter(|item| matches!(item.kind(), EntryKind::Message | EntryKind::Note));
+        let kept: Vec<_> = kept.map(|item| item.id()).collect();
+        // If the user's later messages are taken back, this one is the latest again.
+        let last_said = view.user_messages().map(|(id, _)| id).rfind(|id| *id <= through);
+
+        let entries = kept.iter().copied().chain(last_said).chain([through]);
+        let mut stretches: Vec<_> = entries.filter_map(|id| importer.stretch_of(id)).collect();
+        stretches.sort_by_key(|stretch| (stretch.start, stretch.end));
+        stretches.dedup();
+        let newest = view.unseen().first().filter(|item| item.kind() == EntryKind::Step);
+        let made_after = newest.map(|step| step.id());
+        let span = prefixes.mark(stretches.last()?.end);
+        Some(Self {
+            span,
+            restored: RestoredSummary { text, through, kept, made_after },
+            stretches,
+        })
+    }
 }
 
-/// Lets a history be read before its changes are known, so that only what stays is counted.
-struct Uncounted;
-
-impl TokenCounter for Uncounted {
-    fn text(&self, _: &str) -> Tokens {
-        Tokens::ZERO
-    }
+/// The hash of the block that `change` names.
+fn target(view: &View, change: &Change) -> Fingerprint {
+    Fingerprint::of(change.part().and_then(|id| view.part(id)).map(|part| part.original()))
 }

@@ -1,12 +1,14 @@
-use std::sync::Arc;
+use std::{hash::Hasher as _, sync::Arc};
 
+use ctxkit_assemble::Workspace;
 use ctxkit_compact::{CompactWording, Compactor, Policy, Strategy, Summarizer};
 use ctxkit_core::{
-    Estimate, InvalidSetting, Message, Model, Pin, PinKind, TokenCounter, ToolSpec, TouchKind,
+    Block, Estimate, InvalidSetting, Message, Model, Pin, PinKind, TokenCounter, ToolSpec,
+    TouchKind,
+    fingerprint::{Chain, Fingerprint},
 };
 use ctxkit_thread::Preamble;
 
-use super::fingerprint::Digest;
 use crate::paths::PathArguments;
 
 /// What [`manage`](crate::manage) needs to know beside the history. One value can serve many
@@ -19,10 +21,13 @@ pub struct Settings {
     pub(super) paths: PathArguments,
     system: Option<Arc<str>>,
     tools: Arc<[ToolSpec]>,
-    tools_digest: Digest,
+    tools_hash: Chain,
+    pub(super) pins: Arc<[Pin]>,
+    pub(super) workspace: Option<Workspace>,
     strategy: Arc<dyn Strategy>,
     summarizer: Option<Arc<dyn Summarizer>>,
-    wording: Arc<CompactWording>,
+    is_background: bool,
+    pub(super) wording: Arc<CompactWording>,
 }
 
 impl Settings {
@@ -34,7 +39,10 @@ impl Settings {
             paths: PathArguments::default(),
             system: None,
             tools: Arc::default(),
-            tools_digest: Digest::default(),
+            tools_hash: Chain::default(),
+            pins: Arc::default(),
+            workspace: None,
+            is_background: false,
             strategy: Arc::new(Policy::default()),
             summarizer: None,
             wording: Arc::default(),
@@ -47,15 +55,35 @@ impl Settings {
     }
 
     /// Declares the tools that are sent with the history. Placeholders name
-    /// [`recall`](crate::State::thread) if it is among them.
+    /// [`recall`](crate::State::recall) if it is among them.
     pub fn with_tools(self, tools: impl IntoIterator<Item = ToolSpec>) -> Self {
         let tools: Arc<[ToolSpec]> = tools.into_iter().collect();
-        let texts = tools.iter().map(|it| (&it.name, &it.description, it.parameters.to_string()));
-        Self { tools_digest: Digest::of(texts.collect::<Vec<_>>()), tools, ..self }
+        let mut tools_hash = Chain::default();
+        for tool in tools.iter() {
+            let mut parameters = tool.parameters.clone();
+            parameters.sort_all_objects();
+            for text in [&*tool.name, &*tool.description, &parameters.to_string()] {
+                tools_hash.write(text.as_bytes());
+            }
+        }
+        Self { tools_hash, tools, ..self }
     }
 
-    /// Says that an argument of a tool is a path, or a list of them, so that summaries can list the
-    /// files.
+    /// Adds instructions that no compaction removes. Each enters the history once, at its end, and
+    /// a later version with the same key is added after it, so the provider's cache holds.
+    pub fn with_pins(self, pins: impl IntoIterator<Item = Pin>) -> Self {
+        Self { pins: pins.into_iter().collect(), ..self }
+    }
+
+    /// Adds a project's guidance, such as its `AGENTS.md`, as [pins](Self::with_pins). It is read
+    /// again after each message of the user's. Rules for some files only enter when a tool touches
+    /// one, so name your tools' [path arguments](Self::with_path_argument).
+    pub fn with_workspace(self, workspace: Workspace) -> Self {
+        Self { workspace: Some(workspace), ..self }
+    }
+
+    /// Says that an argument of a tool is a path, or a list of them, so that rules for those
+    /// files apply.
     pub fn with_path_argument(mut self, tool: &str, argument: &str, kind: TouchKind) -> Self {
         self.paths.insert(tool, argument, kind);
         self
@@ -71,6 +99,12 @@ impl Settings {
         Self { summarizer: Some(Arc::new(summarizer)), ..self }
     }
 
+    /// Lets requests go on while the [summarizer](Self::with_summarizer) writes. You then run each
+    /// [job](crate::Managed::take_job) yourself.
+    pub fn with_background_summaries(self) -> Self {
+        Self { is_background: true, ..self }
+    }
+
     /// Uses other words for placeholders and summaries.
     pub fn with_wording(self, wording: CompactWording) -> Self {
         Self { wording: Arc::new(wording), ..self }
@@ -83,6 +117,7 @@ impl Settings {
 
     pub(super) fn compactor(&self) -> Result<Compactor, InvalidSetting> {
         let compactor = Compactor::new(self.strategy.clone())?.with_wording(self.wording.clone());
+        let compactor = if self.is_background { compactor.in_background() } else { compactor };
         Ok(match &self.summarizer {
             Some(summarizer) => compactor.with_summarizer(summarizer.clone()),
             None => compactor,
@@ -92,15 +127,24 @@ impl Settings {
     /// What opens a request whose history starts with these system messages.
     pub(super) fn preamble(&self, leading: &[Message]) -> Preamble {
         let pin = |(index, message): (usize, &Message)| {
-            Pin::new(PinKind::System, format!("system message {index}"), message.text())
+            let text = |block: &'_ Block| match block {
+                Block::Opaque(it) if it.tokens.is_none() => Some(it.json.to_string()),
+                _ => block.as_text().map(str::to_owned),
+            };
+            let texts: Vec<_> = message.blocks.iter().filter_map(text).collect();
+            Pin::new(PinKind::System, format!("system message {index}"), texts.join("\n"))
         };
         let pins = self.system.clone().map(Preamble::system).into_iter();
-        let mut preamble = Preamble::new(pins.chain(leading.iter().enumerate().map(pin)), []);
-        preamble.tools = self.tools.clone();
-        preamble
+        let pins = pins.chain(leading.iter().enumerate().map(pin));
+        Preamble::of_host(pins.collect(), self.tools.clone())
     }
 
-    pub(super) fn preamble_digest(&self, leading: &[Message]) -> Digest {
-        Digest::of((&self.system, self.tools_digest, leading))
+    pub(super) fn preamble_hash(&self, leading: &[Message]) -> Fingerprint {
+        let mut hash = self.tools_hash;
+        hash.write(self.system.as_deref().unwrap_or_default().as_bytes());
+        for message in leading {
+            ctxkit_core::HostMessage::fingerprint(message, &mut hash);
+        }
+        hash.fingerprint()
     }
 }

@@ -1,12 +1,18 @@
 //! `manage`, on histories that a host keeps.
 
+mod background;
+mod guidance;
+mod notes;
+mod recovery;
+mod stored;
+
 use std::time::Duration;
 
 use ctxkit::{
     Edit, Error, Estimate, HostMessage, Limits, LlmError, Managed, Message, Model, ModelId,
-    Overflow, Policy, Reasoning, Reply, Role, Settings, State, TokenCounter as _, Tokens,
-    Tool as _, ToolCall, ToolContext, ToolResult, TouchKind, Usage,
-    compact::{CompactError, ModelSummarizer, Reason, Recall},
+    Overflow, Policy, Reasoning, Reply, Role, Settings, State, TokenCounter as _, Tokens, ToolCall,
+    ToolResult, TouchKind, Usage,
+    compact::{CompactError, ModelSummarizer, Reason},
     thread::RepairKind,
 };
 use ctxkit_providers::{AnthropicMessage, OpenAiChatMessage};
@@ -163,8 +169,8 @@ fn an_edit_of_the_history_removes_the_bound_reasoning_after_it_for_good() {
         assert_eq!(manage(&history[..len], &mut state, &settings).edits(), []);
     }
     history[7] = step(2, 3)[1].clone();
-    assert_eq!(thoughts(&manage(&history[..10], &mut state, &settings), &history[..10]), 2);
-    assert_eq!(thoughts(&manage(&history, &mut state, &settings), &history), 3);
+    assert_eq!(thoughts(&manage(&history[..10], &mut state, &settings), &history[..10]), 3);
+    assert_eq!(thoughts(&manage(&history, &mut state, &settings), &history), 4);
 }
 
 #[test]
@@ -208,18 +214,6 @@ fn a_pause_counts_for_one_request() {
 }
 
 #[test]
-fn recall_reads_what_was_cleared_from_the_states_thread() {
-    let recall = Recall::default();
-    let settings = settings(16_000).with_tools([recall.spec().clone()]);
-    let (history, mut state) = (history(30, 60), State::default());
-    let sent = manage(&history, &mut state, &settings).apply_to(history);
-    assert!(sent[3].blocks[0].as_result().unwrap().text().contains("recall with id 2.1"));
-
-    let context = ToolContext::default().with(state.thread().unwrap().clone());
-    assert!(block_on(recall.call(r#"{"id":"2.1"}"#, context)).text().contains("output 0\n"));
-}
-
-#[test]
 fn what_cannot_fit_is_named_and_leaves_the_state_as_it_was() {
     let (mut history, mut state, settings) = (history(19, 70), State::default(), settings(8_000));
     let before = manage(&history, &mut state, &settings);
@@ -242,12 +236,16 @@ fn the_future_can_be_sent_to_another_thread() {
     assert_eq!(std::thread::spawn(|| block_on(work)).join().unwrap(), 0);
 }
 
-/// The sample was stored by the first release, and is never made anew.
-#[test]
-fn a_state_of_the_first_format_still_holds_its_summary() {
-    let mut state = serde_json::from_str(include_str!("manage/state-1.json")).unwrap();
-    let history = history(19, 70);
-    let managed = manage(&history, &mut state, &settings(100_000));
-    assert!(managed.apply_to(history)[1].text().contains("replaced by this summary"));
-    assert!(!managed.overview().actions.iter().any(|action| action.is_summary()));
+fn reloaded(state: &State) -> State {
+    serde_json::from_str(&serde_json::to_string(state).unwrap()).unwrap()
+}
+
+/// A summarizer with a model of its own, whose requests can be counted.
+fn narrator() -> Scripted {
+    let model = Model::new(ModelId::new("any", "larger"), Limits::new(1_000_000).unwrap());
+    Scripted::from_fn(model, |_| Ok(Reply::new(["Files were read."]).with_usage(Usage::new(90, 9))))
+}
+
+fn text_of(history: &[Message]) -> String {
+    ctxkit::compact::transcript(history)
 }

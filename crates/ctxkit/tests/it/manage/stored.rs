@@ -1,0 +1,100 @@
+//! States that are stored and loaded.
+
+use ctxkit::{Estimate, Message, State, TokenCounter, Tokens, Tool as _, compact::Recall};
+use ctxkit_providers::OpenAiChatMessage;
+use futures::executor::block_on;
+use serde_json::json;
+
+use super::*;
+
+#[test]
+fn recall_reads_what_was_cleared_or_summarized_from_a_state_that_was_just_loaded() {
+    let settings = settings(16_000).with_tools([Recall::default().spec().clone()]);
+    for (steps, sign) in [(30, "2.1"), (300, "summary")] {
+        let (history, mut state) = (history(steps, 60), State::default());
+        let sent = text_of(&manage(&history, &mut state, &settings).apply_to(history.clone()));
+        assert!(sent.contains(sign) && !sent.contains("output 0\n"), "{sent}");
+
+        let recalled = block_on(reloaded(&state).recall(&history, &settings, r#"{"id":"2.1"}"#));
+        assert!(recalled.unwrap().text().contains("output 0\n"));
+    }
+}
+
+#[test]
+fn a_loaded_state_counts_only_what_is_in_view() {
+    struct NoOldOutput;
+    impl TokenCounter for NoOldOutput {
+        fn text(&self, text: &str) -> Tokens {
+            assert!(!text.starts_with("output 7\n"));
+            Estimate.text(text)
+        }
+    }
+    let (history, mut state) = (history(300, 60), State::default());
+    let before = manage(&history, &mut state, &settings(16_000));
+    let after =
+        manage(&history, &mut reloaded(&state), &settings(16_000).with_counter(NoOldOutput));
+    assert_eq!(after.edits(), before.edits());
+}
+
+#[test]
+fn a_version_from_a_later_release_is_refused() {
+    let mut stored = json!(State::default());
+    assert_eq!(stored["version"], 2);
+    (stored["version"], stored["view"]) = (3.into(), "of another shape".into());
+    let error = serde_json::from_value::<State>(stored).unwrap_err().to_string();
+    assert!(error.contains("version 3"), "{error}");
+}
+
+#[test]
+fn a_summary_outlasts_reordered_keys_and_moved_cache_markers() {
+    let llm = narrator();
+    let settings = settings(5_000).with_summarizer(ModelSummarizer::new(llm.clone()));
+    let mut history: Vec<_> = history(19, 70).iter().flat_map(OpenAiChatMessage::write).collect();
+    let mut state = State::default();
+    manage(&history, &mut state, &settings);
+
+    for OpenAiChatMessage(message) in &mut history {
+        let members = message.as_object().unwrap().clone().into_iter().rev();
+        *message = members.chain([("cache_control".into(), json!({}))]).collect();
+    }
+    assert_eq!(manage(&history, &mut reloaded(&state), &settings).overview().actions, []);
+    assert_eq!(llm.requests().len(), 1);
+}
+
+/// The samples were stored by the releases that brought in their formats, and are never made anew.
+#[test]
+fn a_state_of_each_format_still_holds_its_summary() {
+    for sample in [include_str!("state-1.json"), include_str!("state-2.json")] {
+        let mut state = reloaded(&serde_json::from_str(sample).unwrap());
+        let history = history(19, 70);
+        for _ in 0..2 {
+            let managed = manage(&history, &mut state, &settings(100_000));
+            let sent = text_of(&managed.apply_to(history.clone()));
+            assert!(
+                sent.contains("replaced by this summary") && sent.contains("421 bytes left out")
+            );
+            assert_eq!(managed.overview().actions, []);
+            state = reloaded(&state);
+        }
+    }
+}
+
+#[test]
+fn a_state_of_the_first_format_loses_its_summary_if_the_span_was_edited() {
+    let mut state = serde_json::from_str(include_str!("state-1.json")).unwrap();
+    let mut history = history(19, 70);
+    history[1] = Message::user("Read only the first.");
+    assert_eq!(manage(&history, &mut state, &settings(100_000)).edits(), []);
+}
+
+#[test]
+fn what_is_reported_serializes() {
+    let (mut history, settings) = (history(19, 70), settings(8_000));
+    let managed = json!(manage(&history, &mut State::default(), &settings));
+    assert_eq!(managed["overview"]["actions"][0]["reason"], json!({ "threshold": 70 }));
+    assert_eq!(managed["edits"][0]["insert"]["before"], 1);
+
+    history.push(Message::user("word ".repeat(9_000)));
+    let error = block_on(ctxkit::manage(&history, &mut State::default(), &settings)).unwrap_err();
+    assert_eq!(json!(error)["details"]["cannot_fit"]["limit"], 6_400);
+}
