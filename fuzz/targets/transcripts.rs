@@ -17,14 +17,16 @@ libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, see
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let run = Run::parse(bytes).ok();
+    let runs = Run::parse_all(bytes).unwrap_or_default();
     if let Some(saved) = str::from_utf8(bytes).ok().and_then(as_on_windows) {
-        let saved = Run::parse(saved).ok();
-        assert_eq!(saved.as_ref().map(Run::records), run.as_ref().map(Run::records));
+        let saved = Run::parse_all(saved).unwrap_or_default();
+        assert!(saved.iter().map(Run::records).eq(runs.iter().map(Run::records)));
     }
-    let Some(run) = run else { return };
+    runs.iter().for_each(replay);
+});
 
-    let mut playback = REPLAY.play(&run, &Contender::new("default", Compactor::default()));
+fn replay(run: &Run) {
+    let mut playback = REPLAY.play(run, &Contender::new("default", Compactor::default()));
     let mut frames = 0;
     while let Some(frame) = block_on(playback.advance()).unwrap() {
         frames += 1;
@@ -33,4 +35,4 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         }
     }
     assert_eq!(frames, run.counts().assistant_turns);
-});
+}

@@ -1,50 +1,90 @@
-//! `ctxkit inspect`: counts what a recorded run holds.
+//! `ctxkit inspect`: counts what recorded runs hold.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeMap;
 
-use ctxkit_replay::{Counts, Damage, Format, ReadError, Run};
+use ctxkit_replay::{Counts, Damage, Format, Run};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{inert, output};
+use crate::{inert, output, recordings};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// A log of Claude Code, Codex or pi, an ATIF trajectory, or OpenAI Chat or Anthropic messages
-    file: PathBuf,
+    #[command(flatten)]
+    recordings: recordings::Args,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Inspection<'a> {
-    file: String,
+/// One run, or the total of several.
+#[derive(Default, Serialize)]
+struct Inspection {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
+    /// Null for runs of different formats.
     format: Option<Format>,
+    runs: usize,
     #[serde(flatten)]
     counts: Counts,
     skipped_records: usize,
-    skipped: &'a BTreeMap<String, usize>,
-    damage: &'a [Damage],
+    skipped: BTreeMap<String, usize>,
+    damage: Vec<Damage>,
+    labels: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    by_run: Vec<Self>,
 }
 
-pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
-    let run = open(&args.file)?;
-    let inspection = serde_json::to_value(Inspection {
-        file: args.file.display().to_string(),
-        format: run.format(),
-        counts: run.counts(),
-        skipped_records: run.skipped().values().sum(),
-        skipped: run.skipped(),
-        damage: run.damage(),
-    })?;
-    if args.json {
-        return Ok(output::json(&inspection)?);
+impl Inspection {
+    fn of(name: String, run: &Run) -> Self {
+        Self {
+            file: Some(name),
+            format: run.format(),
+            runs: 1,
+            counts: run.counts(),
+            skipped_records: run.skipped().values().sum(),
+            skipped: run.skipped().clone(),
+            damage: run.damage().to_vec(),
+            labels: run.labels().clone(),
+            by_run: Vec::new(),
+        }
     }
-    for (key, value) in inspection.as_object().into_iter().flatten() {
+
+    fn total(by_run: Vec<Self>) -> Self {
+        let mut skipped = BTreeMap::<String, usize>::new();
+        for (kind, count) in by_run.iter().flat_map(|run| &run.skipped) {
+            *skipped.entry(kind.clone()).or_default() += count;
+        }
+        let format = by_run.first().and_then(|first| first.format);
+        Self {
+            format: format.filter(|_| by_run.iter().all(|run| run.format == format)),
+            runs: by_run.len(),
+            counts: by_run.iter().map(|run| run.counts).sum(),
+            skipped_records: skipped.values().sum(),
+            skipped,
+            damage: by_run.iter().flat_map(|run| run.damage.clone()).collect(),
+            by_run,
+            ..Self::default()
+        }
+    }
+}
+
+pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
+    let (mut recordings, mut by_run) = (args.recordings.open()?, Vec::new());
+    while let Some((name, run)) = recordings.next().await {
+        by_run.push(Inspection::of(name, &run));
+    }
+    let inspection = if by_run.len() > 1 { Some(Inspection::total(by_run)) } else { by_run.pop() };
+    match inspection {
+        Some(inspection) if args.json => output::json(&inspection)?,
+        Some(inspection) => print(&inspection)?,
+        None => {}
+    }
+    recordings.finish()
+}
+
+fn print(inspection: &Inspection) -> std::io::Result<()> {
+    for (key, value) in serde_json::to_value(inspection)?.as_object().into_iter().flatten() {
         let label = key.replace('_', " ");
         match value {
             Value::String(text) => output::line(format_args!("{label:<22} {}", inert::name(text)))?,
@@ -52,17 +92,11 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
             _ => {}
         }
     }
-    for (kind, count) in run.skipped() {
-        output::line(format_args!("  {:<20} {count}", kind.escape_debug().to_string()))?;
+    for (kind, count) in &inspection.skipped {
+        output::line(format_args!("  {:<20} {count}", inert::name(kind)))?;
+    }
+    for (key, value) in &inspection.labels {
+        output::line(format_args!("label {:<16} {}", inert::name(key), inert::name(value)))?;
     }
     Ok(())
-}
-
-/// Reads a recording, and warns of any damage.
-pub(crate) fn open(file: &Path) -> Result<Run, ReadError> {
-    let run = Run::open(file)?;
-    for damage in run.damage() {
-        output::note(format_args!("{}: {damage}", file.display()));
-    }
-    Ok(run)
 }

@@ -12,6 +12,7 @@ mod memories;
 mod model;
 mod output;
 mod policy;
+mod recordings;
 mod replay;
 mod review;
 mod run;
@@ -65,7 +66,7 @@ async fn main() -> ExitCode {
         Command::Threads(args) => threads::run(&args).await,
         Command::Memories(args) => memories::run(&args),
         Command::Explain(args) => explain::run(&args),
-        Command::Inspect(args) => inspect::run(&args),
+        Command::Inspect(args) => inspect::run(&args).await,
         Command::Replay(args) => replay::run(&args).await,
         Command::Compact(args) => compact::run(&args).await,
     })

@@ -17,16 +17,15 @@ use ctxkit_providers::Dialect;
 use ctxkit_replay::{Contender, Frame, Outcome, Replay, Report, Run};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::{inert, inspect, output, policy};
+use crate::{inert, output, policy, recordings};
 
 /// The policy that every other is shown beside.
 const UNMANAGED: &str = "off";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// Logs of Claude Code, Codex or pi, ATIF trajectories, or OpenAI Chat or Anthropic messages
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
+    #[command(flatten)]
+    recordings: recordings::Args,
     /// The model's window, in tokens
     #[arg(long, value_name = "N", default_value_t = 200_000)]
     window: u64,
@@ -55,8 +54,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
-    if args.requests.is_some() && (args.files.len() > 1 || args.policies.len() > 1) {
-        clap::Error::raw(ErrorKind::ArgumentConflict, "--requests takes one file and one policy\n")
+    if args.requests.is_some() && (args.recordings.are_several() || args.policies.len() > 1) {
+        clap::Error::raw(ErrorKind::ArgumentConflict, "--requests takes one run and one policy\n")
             .exit();
     }
     let replay = Replay::new(Limits::new(args.window)?);
@@ -64,8 +63,11 @@ pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
     let contenders = contenders(args).await?;
 
     let mut runs = Vec::new();
-    for file in &args.files {
-        let (name, run) = (file.display().to_string(), inspect::open(file)?);
+    let mut recordings = args.recordings.open()?;
+    while let Some((name, run)) = recordings.next().await {
+        if args.requests.is_some() && recordings.has_more() {
+            anyhow::bail!("--requests takes one run, and {name} is the first of several");
+        }
         let show = |frame: Frame| match (args.requests, frame.request) {
             (Some(dialect), Ok(request)) => {
                 output::json_line(dialect.encode(&request, replay.model()))
@@ -79,7 +81,10 @@ pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
         note_faults(&name, &outcomes);
         runs.push(replay.report(&name, &run, outcomes));
     }
-    if args.requests.is_none() { present(&Report::new(runs), args) } else { Ok(()) }
+    if args.requests.is_none() && !runs.is_empty() {
+        present(&Report::new(runs), args)?;
+    }
+    recordings.finish()
 }
 
 async fn contenders(args: &Args) -> anyhow::Result<Vec<Contender>> {

@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::{collections::HashMap, iter::Sum};
 
 use ctxkit_core::{Block, Content, Tokens};
 use serde::Serialize;
@@ -6,6 +6,8 @@ use serde::Serialize;
 use crate::{RecordKind, Run};
 
 /// What a [`Run`] holds, over every branch and on both sides of each compaction.
+///
+/// The sum of several runs' counts has the largest of their largest sizes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Counts {
@@ -71,5 +73,23 @@ impl Counts {
         }
         counts.calls_without_result = waiting.values().sum();
         counts
+    }
+}
+
+impl Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
+        counts.fold(Self::default(), |sum, run| Self {
+            user_messages: sum.user_messages + run.user_messages,
+            assistant_turns: sum.assistant_turns + run.assistant_turns,
+            tool_calls: sum.tool_calls + run.tool_calls,
+            tool_results: sum.tool_results + run.tool_results,
+            calls_without_result: sum.calls_without_result + run.calls_without_result,
+            results_without_call: sum.results_without_call + run.results_without_call,
+            thinking_blocks: sum.thinking_blocks + run.thinking_blocks,
+            images: sum.images + run.images,
+            compactions: sum.compactions + run.compactions,
+            largest_result_bytes: sum.largest_result_bytes.max(run.largest_result_bytes),
+            largest_prompt_tokens: sum.largest_prompt_tokens.max(run.largest_prompt_tokens),
+        })
     }
 }

@@ -2,6 +2,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc, time::SystemTime};
 
 use ctxkit_core::{Block, Message, ModelId, Reply, Role, ToolResult};
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::{Counts, Format};
 
@@ -13,6 +14,7 @@ use crate::{Counts, Format};
 pub struct Run {
     pub(crate) format: Option<Format>,
     pub(crate) records: Vec<Record>,
+    pub(crate) labels: BTreeMap<String, String>,
     pub(crate) skipped: BTreeMap<String, usize>,
     pub(crate) damage: Vec<Damage>,
 }
@@ -41,6 +43,11 @@ impl Run {
         self.format
     }
 
+    /// What its harness recorded about it, such as a task's id and a reward.
+    pub fn labels(&self) -> &BTreeMap<String, String> {
+        &self.labels
+    }
+
     /// What happened, in order.
     pub fn records(&self) -> &[Record] {
         &self.records
@@ -67,6 +74,20 @@ impl Run {
     /// What was wrong with the file, but did not stop the rest from being read.
     pub fn damage(&self) -> &[Damage] {
         &self.damage
+    }
+
+    pub(crate) fn of(format: Format) -> Self {
+        Self { format: Some(format), ..Self::default() }
+    }
+
+    /// Keeps `value` as a label, if it is a string, a number or a boolean.
+    pub(crate) fn label(&mut self, key: &str, value: &Value) {
+        let text = match value {
+            Value::String(text) => text.clone(),
+            Value::Number(_) | Value::Bool(_) => value.to_string(),
+            _ => return,
+        };
+        self.labels.insert(key.to_owned(), text);
     }
 
     pub(crate) fn push(&mut self, at: Option<SystemTime>, kind: RecordKind) {
@@ -146,8 +167,6 @@ pub enum Damage {
         /// The line, from one.
         line: usize,
     },
-    /// Bytes that are not UTF-8 were read as U+FFFD.
-    Encoding,
 }
 
 impl fmt::Display for Damage {
@@ -156,7 +175,6 @@ impl fmt::Display for Damage {
             Self::TornLine { line } => {
                 write!(f, "the last line, {line}, is torn: its unfinished record is left out")
             }
-            Self::Encoding => f.write_str("bytes that are not UTF-8 were read as U+FFFD"),
         }
     }
 }

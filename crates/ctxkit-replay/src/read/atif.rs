@@ -4,29 +4,41 @@ use ctxkit_core::{Reply, Usage};
 use serde_json::Value;
 
 use super::{
-    blocks::{blocks, call, reasoning, reported, result},
+    Format, ReadErrorKind,
+    blocks::{blocks, listed_call, reasoning, reported, result},
     json::Fields as _,
 };
 use crate::{RecordKind, Run};
 
-pub(super) fn read(step: &Value, run: &mut Run) {
-    let at = step.time("timestamp");
-    match step.text("source") {
-        "user" => run.push_user(at, blocks(&step["message"])),
-        "agent" => run.push(at, RecordKind::Reply(reply(step))),
-        other => return run.skip(other),
+pub(super) fn read(steps: &[Value]) -> Result<Run, ReadErrorKind> {
+    let mut run = Run::of(Format::Atif);
+    for (index, step) in steps.iter().enumerate() {
+        let at = step.time("timestamp");
+        match step.text("source") {
+            "user" => run.push_user(at, blocks(&step["message"])),
+            "agent" => run.push(at, RecordKind::Reply(reply(step))),
+            "system" => {
+                run.skip("system");
+                continue;
+            }
+            source => return Err(ReadErrorKind::unknown_role(index, source)),
+        }
+        for (index, entry) in step["observation"].list("results").iter().enumerate() {
+            // A result need not name its call. It then answers the one at its own position.
+            let by_position = step["tool_calls"][index]["tool_call_id"].as_str();
+            match entry["source_call_id"].as_str().or(by_position) {
+                Some(id) => run.push(at, RecordKind::Result(result(id, &entry["content"]))),
+                None => run.push_note(at, blocks(&entry["content"])),
+            }
+        }
     }
-    for entry in step["observation"].list("results") {
-        run.push(at, RecordKind::Result(result(entry.text("source_call_id"), &entry["content"])));
-    }
+    run.checked()
 }
 
 fn reply(step: &Value) -> Reply {
     let thought = Some(step.text("reasoning_content")).filter(|thought| !thought.is_empty());
     let thought = thought.map(|thought| reasoning(thought, &Value::Null));
-    let calls = step.list("tool_calls").iter().map(|entry| {
-        call(entry.text("tool_call_id"), entry.text("function_name"), &entry["arguments"])
-    });
+    let calls = step.list("tool_calls").iter().map(|entry| listed_call(entry).into());
     let mut reply = Reply::new(thought.into_iter().chain(blocks(&step["message"])).chain(calls));
     let metrics = &step["metrics"];
     let usage = Usage::new(metrics.number("prompt_tokens"), metrics.number("completion_tokens"));

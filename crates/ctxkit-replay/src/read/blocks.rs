@@ -19,13 +19,22 @@ pub(super) fn text(content: &Value) -> Arc<str> {
     blocks(content).iter().filter_map(Block::as_text).collect::<Vec<_>>().join("\n").into()
 }
 
-pub(super) fn call(id: &str, name: &str, arguments: &Value) -> Block {
+pub(super) fn call(id: &str, name: &str, arguments: &Value) -> ToolCall {
     let arguments = match arguments {
         Value::String(text) => text.clone(),
         Value::Null => "{}".into(),
         other => other.to_string(),
     };
-    ToolCall::new(id, name, arguments).into()
+    ToolCall::new(id, name, arguments)
+}
+
+/// An entry of a list of calls, under any of the names that harnesses give its three fields.
+pub(super) fn listed_call(entry: &Value) -> ToolCall {
+    let tool = entry.get("function").filter(|function| function.is_object()).unwrap_or(entry);
+    let id = entry.first(&["id", "tool_call_id", "toolCallId", "call_id"]);
+    let name = tool.first(&["name", "function_name", "function", "tool_name", "toolName"]);
+    let arguments = tool.first(&["arguments", "args", "input", "parameters"]);
+    call(id.as_str().unwrap_or_default(), name.as_str().unwrap_or_default(), arguments)
 }
 
 pub(super) fn result(call_id: &str, content: &Value) -> ToolResult {
@@ -64,17 +73,16 @@ fn block(value: &Value) -> Option<Block> {
     let text = |key| value[key].as_str().map(Block::text);
     match value.text("type") {
         "text" | "input_text" | "output_text" | "summary_text" => text("text"),
-        // Cline's attachments, and the `{query, result}` entries of its results.
-        "file" => text("content"),
-        "" => value.as_str().map(Block::text).or_else(|| text("result")),
+        "" => value.as_str().map(Block::text),
         "image" | "input_image" | "image_url" => Some(image(value).into()),
         "thinking" | "redacted_thinking" => {
             let signature = value.first(&["signature", "thinkingSignature", "data"]);
             Some(reasoning(value.text("thinking"), signature))
         }
-        "tool_use" | "toolCall" => {
-            Some(call(value.text("id"), value.text("name"), value.first(&["input", "arguments"])))
-        }
+        "reasoning" => Some(reasoning(value.text("reasoning"), &value["signature"])),
+        // Inspect AI gives this type to a tool that the provider ran, which is no call of the host's.
+        "tool_use" if value.get("tool_type").is_some() => None,
+        "tool_use" | "toolCall" | "tool_call" => Some(listed_call(value).into()),
         "tool_result" => {
             let result = result(value.text("tool_use_id"), &value["content"]);
             Some(result.with_error(value["is_error"] == true).into())
@@ -84,9 +92,18 @@ fn block(value: &Value) -> Option<Block> {
 }
 
 fn image(value: &Value) -> Image {
-    let urls = [&value["image_url"], &value["image_url"]["url"], &value["source"]["url"]];
+    let urls = [
+        &value["image_url"],
+        &value["image_url"]["url"],
+        &value["source"]["url"],
+        &value["image"],
+        &value["url"],
+    ];
     match urls.into_iter().find_map(Value::as_str) {
         Some(url) => Image::from_url(url),
-        None => Image::from_base64(value.get("source").unwrap_or(value).text("data")),
+        None => {
+            let data = value.get("source").unwrap_or(value).first(&["data", "base64"]);
+            Image::from_base64(data.as_str().unwrap_or_default())
+        }
     }
 }

@@ -16,6 +16,11 @@ use crate::{RecordKind, Run};
 const USAGE: [&str; 4] =
     ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
 
+/// Whether only Claude Code writes such a record, to its log or as `--output-format stream-json`.
+pub(super) fn is_own(record: &Value) -> bool {
+    record.get("parentUuid").is_some() || record.get("parent_tool_use_id").is_some()
+}
+
 #[derive(Default)]
 pub(super) struct Reader {
     main: Chain,
@@ -26,7 +31,7 @@ pub(super) struct Reader {
 
 impl Reader {
     pub(super) fn read(&mut self, record: &Value, run: &mut Run) {
-        if record["isSidechain"] != true {
+        if record["isSidechain"] != true && record["parent_tool_use_id"].is_null() {
             return self.main.read(record, run);
         }
         run.skip("sidechain");

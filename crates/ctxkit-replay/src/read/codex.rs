@@ -47,10 +47,10 @@ impl Reader {
             }
             ("function_call" | "custom_tool_call", _) => {
                 let arguments = item.first(&["arguments", "input"]);
-                self.extend_reply(at, [call(id, item.text("name"), arguments)], run);
+                self.extend_reply(at, [call(id, item.text("name"), arguments).into()], run);
             }
             ("tool_search_call", _) => {
-                self.extend_reply(at, [call(id, "tool_search", &item["arguments"])], run);
+                self.extend_reply(at, [call(id, "tool_search", &item["arguments"]).into()], run);
             }
             // The provider runs it, and the log has no result.
             ("web_search_call", _) => self.extend_reply(at, [], run),

@@ -3,6 +3,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use ctxkit_core::NotText;
+
 /// Why a recording could not be read.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -44,6 +46,21 @@ pub enum ReadErrorKind {
     /// It is above [`Run::MAX_BYTES`](crate::Run::MAX_BYTES).
     #[error("the input is above the limit of 1 GiB")]
     TooLarge,
+    /// One JSON value in it is above [`Run::MAX_VALUES`](crate::Run::MAX_VALUES).
+    #[error("line {line}: the JSON is above the limit of 10 million values and keys")]
+    TooManyValues {
+        /// The line on which that value starts, from one.
+        line: usize,
+    },
+    /// It is not text.
+    #[error(transparent)]
+    NotText(#[from] NotText),
+    /// It is a ZIP archive, as Inspect AI's `.eval` logs are.
+    #[error("it is a ZIP archive; for an `.eval` log, run `inspect log convert --to json` first")]
+    Archive,
+    /// It is a folder, and nothing in it is named like a recording.
+    #[error("the folder has no .json, .jsonl, .ndjson or .traj file")]
+    EmptyFolder,
     /// It is blank.
     #[error("the input is empty")]
     Empty,
@@ -59,8 +76,52 @@ pub enum ReadErrorKind {
     },
     /// It is JSON, but no recording.
     #[error(
-        "line 1: unknown format: expected a log of Claude Code, Codex or pi, an ATIF trajectory, \
-         or OpenAI Chat or Anthropic messages, as a list or under `messages` or `history`"
+        "line 1: unknown format: expected a thread of ctxkit's, a log of Claude Code, Codex, pi, \
+         Copilot CLI, opencode or Inspect AI, an ATIF trajectory, or a list of Anthropic, OpenAI, \
+         Gemini or LangChain messages"
     )]
     UnknownFormat,
+    /// It looks like a known format, but part of the conversation would be lost or wrong.
+    #[error("{place}: {cause}")]
+    Misread {
+        /// Where, such as `run 3, message 12`.
+        place: String,
+        /// What cannot be read there.
+        cause: String,
+    },
+    /// One run was asked for, and it holds this many.
+    #[error("it holds {0} runs, where one was expected")]
+    ManyRuns(usize),
+}
+
+impl ReadErrorKind {
+    pub(super) fn misread(place: impl Into<String>, cause: impl Into<String>) -> Self {
+        Self::Misread { place: place.into(), cause: cause.into() }
+    }
+
+    /// A fault of the message at `index` of a list.
+    pub(super) fn in_message(index: usize, cause: impl Into<String>) -> Self {
+        Self::misread(format!("message {}", index + 1), cause)
+    }
+
+    pub(super) fn unknown_role(index: usize, role: &str) -> Self {
+        let role: String = role.chars().take(60).collect();
+        let problem = match &*role {
+            "" => "it has no role".to_owned(),
+            _ => format!("the role {role:?} is unknown"),
+        };
+        Self::in_message(index, problem + ", so it is neither the user's, a model's nor a tool's")
+    }
+
+    pub(super) fn no_run(place: String) -> Self {
+        Self::misread(place, "it has no messages, unlike the runs before it")
+    }
+
+    /// Says in which of a file's runs the fault lies.
+    pub(super) fn within(self, outer: &str) -> Self {
+        match self {
+            Self::Misread { place, cause } => Self::misread(format!("{outer}, {place}"), cause),
+            other => other,
+        }
+    }
 }

@@ -8,19 +8,36 @@ use std::{
 use serde_json::{Deserializer, StreamDeserializer, Value, de::StrRead};
 
 use super::ReadErrorKind;
+use crate::Run;
 
 /// The values in a text, however they are spread over its lines.
 pub(super) struct Values<'a> {
     text: &'a str,
     stream: StreamDeserializer<'a, StrRead<'a>, Value>,
+    /// The text from the start of the value that was given last.
+    current: &'a str,
     torn_line: Option<usize>,
 }
 
 impl<'a> Values<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        // A crash can leave a file padded with zeros.
-        let text = text.trim_end_matches(|c: char| c.is_whitespace() || c == '\0');
-        Self { text, stream: Deserializer::from_str(text).into_iter(), torn_line: None }
+        let text = text.trim_end();
+        let stream = Deserializer::from_str(text).into_iter();
+        Self { text, stream, current: text, torn_line: None }
+    }
+
+    /// The line on which the last value starts.
+    pub(super) fn line(&self) -> usize {
+        self.place(self.current).0
+    }
+
+    /// Applies the limit on one value to all of them together, for a reader that holds them all.
+    pub(super) fn limit_in_all(&self) -> Result<(), ReadErrorKind> {
+        let marks = outside_strings(self.text).filter(|(_, byte)| b"[{,:\n".contains(byte));
+        match marks.count() > Run::MAX_VALUES {
+            true => Err(ReadErrorKind::TooManyValues { line: 1 }),
+            false => Ok(()),
+        }
     }
 
     /// The last line, if the values ended early because it is unfinished.
@@ -68,6 +85,10 @@ impl Iterator for Values<'_> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let (is_first, rest) = (self.stream.byte_offset() == 0, self.rest());
+        self.current = rest;
+        if has_too_many_values(rest) {
+            return Some(Err(ReadErrorKind::TooManyValues { line: self.line() }));
+        }
         match self.stream.next()? {
             Err(error) if error.is_eof() && !is_first && !rest.contains('\n') => {
                 self.torn_line = Some(error.line());
@@ -78,11 +99,62 @@ impl Iterator for Values<'_> {
     }
 }
 
+/// Whether the value that starts `text` is above [`Run::MAX_VALUES`]. Nothing is allocated.
+fn has_too_many_values(text: &str) -> bool {
+    if text.len() <= Run::MAX_VALUES || !text.starts_with(['[', '{']) {
+        return false;
+    }
+    let (mut depth, mut values) = (0_usize, 0);
+    for (_, byte) in outside_strings(text) {
+        match byte {
+            b'[' | b'{' => (depth, values) = (depth + 1, values + 1),
+            b',' | b':' => values += 1,
+            b']' | b'}' if depth == 1 => break,
+            b']' | b'}' => depth -= 1,
+            _ => {}
+        }
+    }
+    values > Run::MAX_VALUES
+}
+
+/// The bytes of JSON text that are not in a string, with their offsets.
+fn outside_strings(text: &str) -> impl Iterator<Item = (usize, u8)> {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    text.bytes().enumerate().filter(move |&(_, byte)| {
+        if byte == b'"' && !is_escaped {
+            is_quoted = !is_quoted;
+        }
+        is_escaped = byte == b'\\' && !is_escaped;
+        !is_quoted
+    })
+}
+
+/// Mends what Python and JavaScript write but JSON forbids. Every byte keeps its line and column.
+pub(super) fn standardized(text: Cow<'_, str>) -> Cow<'_, str> {
+    without_lone_surrogates(without_non_numbers(text))
+}
+
+/// Replaces Python's `NaN` and `Infinity`, as in the score of a failed run, by an empty string.
+fn without_non_numbers(mut text: Cow<'_, str>) -> Cow<'_, str> {
+    for word in ["NaN", "-Infinity", "Infinity"] {
+        if !text.contains(word) {
+            continue;
+        }
+        let is_word = |at: &usize| text.as_bytes()[*at..].starts_with(word.as_bytes());
+        let starts: Vec<usize> = outside_strings(&text).map(|(at, _)| at).filter(is_word).collect();
+        let blank = format!("{:1$}", "\"\"", word.len());
+        for at in starts {
+            text.to_mut().replace_range(at..at + word.len(), &blank);
+        }
+    }
+    text
+}
+
 /// Replaces each escape of half a surrogate pair by that of U+FFFD, which is as long.
 ///
 /// JavaScript and Python write such escapes when they cut text inside an emoji, and `serde_json`
 /// refuses them.
-pub(super) fn without_lone_surrogates(mut text: Cow<'_, str>) -> Cow<'_, str> {
+fn without_lone_surrogates(mut text: Cow<'_, str>) -> Cow<'_, str> {
     const LEN: usize = r"\u0000".len();
     let unit = |text: &str, at: usize| {
         u16::from_str_radix(text.get(at..at + LEN)?.strip_prefix(r"\u")?, 16).ok()

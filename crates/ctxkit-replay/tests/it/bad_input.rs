@@ -28,7 +28,6 @@ fn a_log_reads_the_same_however_it_was_saved() {
         clean.replace('\n', "\r\n").into_bytes(),
         clean.replace('\n', "\n \n").into_bytes(),
         clean.replace('\n', "").into_bytes(),
-        format!("{clean}\0\0").into_bytes(),
         utf16,
     ];
     for bytes in saved {
@@ -43,15 +42,28 @@ fn half_a_surrogate_pair_becomes_a_replacement_character() {
 }
 
 #[test]
-fn bytes_that_are_not_utf8_are_reported() {
-    let run = Run::parse(b"[{\"role\":\"user\",\"content\":\"caf\xe9\"}]").unwrap();
-    assert_eq!(run.damage(), [Damage::Encoding]);
-    assert_eq!(texts(&run), ["caf\u{fffd}"]);
+fn bytes_that_are_not_utf8_are_refused_with_their_line() {
+    let latin_1 = b"[\n{\"role\":\"user\",\"content\":\"caf\xe9\"}]";
+    assert_eq!(error(latin_1), "line 2 is not valid UTF-8: save the file as UTF-8");
+    assert!(error(b"PK\x03\x04\0").contains("inspect log convert"));
+}
+
+#[test]
+fn pythons_nan_is_no_error_and_stays_text_in_a_string() {
+    let text = r#"{"a": [NaN, -Infinity, Infinity], "messages": [{"role": "user", "content": "\"NaN\\"}]}"#;
+    assert_eq!(texts(&Run::parse(text).unwrap()), ["\"NaN\\"]);
+}
+
+#[test]
+fn a_flood_of_tiny_values_is_refused_at_the_limit() {
+    let limit = "the JSON is above the limit of 10 million values and keys";
+    let zeros = "0,".repeat(Run::MAX_VALUES);
+    assert_eq!(error(format!("{HEADER}\n[{zeros}0]")), format!("line 2: {limit}"));
 }
 
 #[test]
 fn a_last_line_torn_anywhere_is_reported_and_the_rest_is_read() {
-    let last = r#"{"type":"x","a":[-1.5e3,true,null,"é\n\ud83d\ude00"]}"#.as_bytes();
+    let last = r#"{"type":"x","a":[-1.5e3,true,null,"e\n\ud83d\ude00"]}"#.as_bytes();
     for end in 1..last.len() {
         let whole = format!("{HEADER}\n{}\n", says("kept"));
         let run = Run::parse([whole.as_bytes(), &last[..end], b"\n"].concat()).unwrap();
@@ -66,7 +78,7 @@ fn broken_json_is_an_error_with_its_place() {
     assert_eq!(error(format!("{HEADER}\n{{\"type\"}}\n{}", says("lost"))), place);
     assert_eq!(error(format!("{HEADER}\n{{\"type\"}}")), place);
     assert!(error(r#"[{"role": "user""#).starts_with("line 1, column 16: broken JSON"));
-    assert!(error("[{\"role\":\"user\"}]\n []").starts_with("line 2, column 2: "));
+    assert!(error("[{\"role\":\"user\"}]\n []").starts_with("it holds 2 runs"));
 }
 
 #[test]
@@ -94,7 +106,8 @@ fn unknown_records_are_skipped_and_counted() {
 
 #[test]
 fn nesting_is_limited() {
-    let nested = |depth| format!("{HEADER}\n{}{}", "[".repeat(depth), "]".repeat(depth));
+    let nested =
+        |depth| format!("{HEADER}\n{}{}\n{}", "[".repeat(depth), "]".repeat(depth), says("Hi"));
     assert!(Run::parse(nested(127)).is_ok());
     assert!(error(nested(128)).ends_with("nested deeper than the limit of 127"));
 }

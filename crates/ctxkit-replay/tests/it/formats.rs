@@ -4,12 +4,12 @@ use ctxkit_core::{Block, Message, Role, ToolCall, ToolResult, Usage};
 use ctxkit_replay::{Format, RecordKind, Run};
 use serde_json::{Value, json};
 
-fn log(records: &[Value]) -> Run {
+pub(crate) fn log(records: &[Value]) -> Run {
     Run::parse(records.iter().map(|record| format!("{record}\n")).collect::<String>()).unwrap()
 }
 
 /// One line for each record.
-fn outline(run: &Run) -> Vec<String> {
+pub(crate) fn outline(run: &Run) -> Vec<String> {
     let block = |block: &Block| match block {
         Block::Text(text) => text.to_string(),
         Block::Image(_) => "image".into(),
@@ -29,7 +29,7 @@ fn outline(run: &Run) -> Vec<String> {
     run.records().iter().map(|record| line(&record.kind)).collect()
 }
 
-fn usages(run: &Run) -> Vec<Option<Usage>> {
+pub(crate) fn usages(run: &Run) -> Vec<Option<Usage>> {
     run.replies().map(|reply| reply.usage).collect()
 }
 
@@ -84,6 +84,13 @@ fn a_subagents_own_log_is_a_run() {
     let run = log(&[with(claude("user", json!({"content": "Find it"})), "isSidechain")]);
     assert_eq!(outline(&run), ["user: Find it"]);
     assert!(run.skipped().is_empty());
+}
+
+#[test]
+fn claude_codes_stream_json_reads_like_its_log() {
+    let says = |parent: Value, text: &str| json!({"type": "assistant", "parent_tool_use_id": parent, "message": {"content": text}});
+    let run = log(&[json!({"type": "system"}), says(json!(null), "Hi"), says(json!("a"), "Aside")]);
+    assert_eq!(outline(&run), ["reply: Hi"]);
 }
 
 #[test]
@@ -160,7 +167,6 @@ fn anthropic_results_come_before_the_words_beside_them() {
     let entries = json!([{"query": "a", "result": "one"}, {"query": "b", "result": "two"}]);
     let run = log(&[json!([{"role": "user", "content": [
         {"type": "text", "text": "And"},
-        {"type": "hologram"},
         {"type": "tool_result", "tool_use_id": "a", "content": entries},
     ]}])]);
     assert_eq!(run.format(), Some(Format::Anthropic));
@@ -179,6 +185,15 @@ fn an_atif_step_holds_a_reply_and_its_results() {
     assert_eq!(run.format(), Some(Format::Atif));
     assert_eq!(outline(&run), ["user: Go", "reply: Looking a=ls{}", "a: ok"]);
     assert_eq!(usages(&run), [Some(Usage::new(7, 0))]);
+}
+
+#[test]
+fn an_atif_result_that_names_no_call_answers_by_position_or_is_a_note() {
+    let run = log(&[json!({"schema_version": "ATIF-v1.4", "steps": [
+        {"source": "agent", "tool_calls": [{"tool_call_id": "a", "function_name": "ls"}],
+         "observation": {"results": [{"content": "ok"}, {"content": "The screen"}]}},
+    ]})]);
+    assert_eq!(outline(&run), ["reply: a=ls{}", "a: ok", "note: The screen"]);
 }
 
 #[test]

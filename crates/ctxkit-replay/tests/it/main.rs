@@ -4,6 +4,8 @@
 
 mod bad_input;
 mod formats;
+mod harnesses;
+mod misreads;
 mod prediction;
 mod real_requests;
 mod recordings;
