@@ -6,7 +6,7 @@ mod piece;
 use std::collections::HashSet;
 
 use ctxkit_core::{Block, Content, Limits, Message, Role, Share, Tokens, Touch};
-use ctxkit_thread::{PartId, ThreadId};
+use ctxkit_thread::{Change, PartId, Thread, ThreadId};
 use expand::Expansion;
 use piece::{Piece, Rendered};
 
@@ -18,6 +18,8 @@ use crate::{
 /// The latest message is never cut later, so what is attached must leave room in the window.
 const ATTACHED_SHARE: Share = Share::percent(40);
 const MAX_ATTACHMENTS: usize = 100;
+/// The tool of `ctxkit-compact` that reads what a thread holds outside its view.
+const RECALL: &str = "recall";
 
 pub(crate) struct Composed {
     pub(crate) message: Message,
@@ -109,6 +111,14 @@ pub(crate) fn compose(
         blocks.push(fill(&wording.open_file, &[("path", &path)]).into());
     }
     Composed { message: Message::new(Role::User, blocks), touched, labels, threads, diagnostics }
+}
+
+/// Logs `text` outside the thread's view, if the model has a tool to read it there.
+pub(crate) fn keep(thread: &mut Thread, text: &str) -> Option<PartId> {
+    thread.view().preamble().tools.iter().find(|tool| &*tool.name == RECALL)?;
+    let id = thread.note(text);
+    thread.change([Change::Drop(id)]).ok()?;
+    Some(id.part(0))
 }
 
 /// A file that comes with a skill, from `line` on.

@@ -5,11 +5,11 @@ use std::{
 };
 
 use ctxkit_core::{Limits, Pin, Tool, Touch, TouchKind};
-use ctxkit_thread::{Change, EntryId, PartId, Thread, ThreadId};
+use ctxkit_thread::{EntryId, Thread, ThreadId};
 
 use crate::{
     Diagnostic, DiskFiles, Draft, FileKind, Files, Memories, WorkspaceSettings, WorkspaceWording,
-    compose::compose,
+    compose::{compose, keep},
     diagnostic::distinct,
     files, fuzzy, memories, path, pins,
     place::{Owner, Place},
@@ -21,8 +21,6 @@ use crate::{
 
 /// How many entries a completion looks at.
 const MAX_COMPLETED: usize = 200_000;
-/// The tool of `ctxkit-compact` that reads what a thread holds outside its view.
-const RECALL: &str = "recall";
 
 /// Whether the user trusts a project's files to instruct the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -350,12 +348,4 @@ impl Workspace {
     pub(crate) fn paths<'a>(&self, touches: impl IntoIterator<Item = &'a Touch>) -> Vec<String> {
         touches.into_iter().filter_map(|touch| Some(self.locate(&touch.path)?.path)).collect()
     }
-}
-
-/// Logs `text` outside the thread's view, if the model has a tool to read it there.
-fn keep(thread: &mut Thread, text: &str) -> Option<PartId> {
-    thread.view().preamble().tools.iter().find(|tool| &*tool.name == RECALL)?;
-    let id = thread.note(text);
-    thread.change([Change::Drop(id)]).ok()?;
-    Some(id.part(0))
 }
