@@ -75,6 +75,9 @@ impl Conversation {
         if conversation.thread().view().limits() != before {
             conversation.refit();
         }
+        if let Some(workspace) = conversation.workspace.clone() {
+            workspace.forget_deleted_memories(conversation.thread_mut());
+        }
         Ok(conversation)
     }
 

@@ -130,6 +130,22 @@ async fn a_memory_is_only_proposed_and_enters_once_it_is_saved() {
 }
 
 #[tokio::test]
+async fn a_deleted_memory_is_gone_when_a_thread_goes_on_without_a_message() {
+    let memories = Memories::in_memory();
+    let deleted = memories.save("Likes tabs.").unwrap();
+    let workspace =
+        Workspace::new(MemoryFiles::new(), Trust::Trusted).with_memories(memories.clone());
+    let builder = || conversation(8_000).workspace(workspace.clone());
+    let mut first = builder().build().unwrap();
+    first.say("Go.");
+    holds_once(&request(&mut first).await, ["Likes tabs."]);
+
+    memories.delete(deleted.id).unwrap();
+    let mut resumed = builder().thread(first.thread().clone()).build().unwrap();
+    assert!(!format!("{:?}", request(&mut resumed).await).contains("Likes tabs."));
+}
+
+#[tokio::test]
 async fn a_fault_is_told_once_and_again_only_after_it_was_mended() {
     let (broken, whole) = ("---\nname: deploy\n", skill("Deploy."));
     let files = MemoryFiles::from_iter([(SKILL, broken)]);
