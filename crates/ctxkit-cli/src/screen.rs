@@ -8,7 +8,10 @@ use std::{
 };
 
 use console::{Style, Term};
-use ctxkit::{AgentEvent, Call, Overview, Progress, thread::ThreadId};
+use ctxkit::{
+    AgentEvent, Call, Overview, Progress,
+    thread::{RepairKind, ThreadId},
+};
 use serde_json::Value;
 
 use crate::{inert, output};
@@ -82,6 +85,10 @@ impl Screen {
     fn prepared(&self, overview: &Overview, tell: impl Fn(&str)) {
         overview.actions.iter().for_each(|action| tell(&action.to_string()));
         overview.warnings.iter().for_each(|warning| self.warn_once(warning));
+        // Other repairs lose nothing, but the user believes that the model sees an attached image.
+        if overview.repairs.iter().any(|repair| repair.kind == RepairKind::Image) {
+            self.warn_once("an image is left out: it is damaged, too large or not for this model");
+        }
         for diagnostic in &overview.diagnostics {
             let advice =
                 if diagnostic.message.ends_with("not trusted") { " (see --trust)" } else { "" };

@@ -127,6 +127,14 @@ fn an_image_is_attached_and_other_binary_files_are_refused() {
 }
 
 #[test]
+fn the_user_is_told_of_an_image_that_is_too_large_to_send() {
+    let (project, model) = (Project::with(&[]), Mock::saying([say("Which?")]));
+    std::fs::write(project.path("wide.gif"), b"GIF89a\xff\xff\x01\0\x80\0\0\0\0\0").unwrap();
+    let ran = project.run_on(&model, &["run", "What is it?", "-q", "--attach", "wide.gif"]);
+    assert_has(&ran.stderr, &["an image is left out"]);
+}
+
+#[test]
 fn the_default_system_prompt_gives_way_to_the_user() {
     let (project, model) = (Project::with(&[]), Mock::saying([say("Hi.")]));
     project.run_on(&model, &["run", "Explain at length"]);
