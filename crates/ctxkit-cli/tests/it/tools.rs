@@ -1,7 +1,10 @@
 //! The tools that `run` and `chat` offer.
 
-use ctxkit::Limits;
+use std::sync::Arc;
+
+use ctxkit::{Agent, Limits, Tool};
 use ctxkit_testkit::Scripted;
+use ctxkit_tools::{Catalog, FileTools, Secrets, Shell, WebFetch};
 use serde_json::json;
 
 use crate::project::{Mock, Project, assert_has, assert_lacks, call, say};
@@ -144,4 +147,17 @@ fn at_most_eight_handoffs_in_a_row_are_followed() {
         Project::with(&[]).run_on(&model, &["run", "Go", "--json", "--tools", "handoff"]).json();
     assert_eq!(report["handoffs"].as_array().unwrap().len(), 9);
     assert_eq!(report["thread"], report["handoffs"][7]);
+}
+
+#[test]
+fn of_the_ready_tools_those_that_write_or_run_need_an_approver_even_behind_a_wrapper() {
+    let needs_one = |tools: Vec<Arc<dyn Tool>>| {
+        let llm = Scripted::new(Limits::new(32_000).unwrap(), []);
+        Agent::builder(llm).tools(tools).build().is_err()
+    };
+    let (files, shell) = (FileTools::open(".").unwrap(), Shell::new(".").tool());
+    assert!(!needs_one(files.read_only()) && !needs_one(vec![WebFetch::new().tool()]));
+    assert!(needs_one(files.tools()) && needs_one(vec![shell.clone()]));
+    assert!(needs_one(vec![Secrets::new().guard(shell.clone())]));
+    assert!(needs_one(Catalog::new([shell]).showing(["nothing"])));
 }
