@@ -102,7 +102,7 @@ async fn review(diff: &str, workspace: Workspace, args: &Args) -> anyhow::Result
     let model = args.model.clone().over(args.data.settings()?.defaults()?.model);
     let secrets = Secrets::new().hiding(model.key_variable());
     let tools = FileTools::new(&workspace).read_only();
-    let agent = Agent::builder(model.connect().await?)
+    let mut agent = Agent::builder(model.connect().await?)
         .workspace(workspace.clone())
         .tools(tools.into_iter().map(|tool| secrets.guard(tool)))
         .store(args.data.store()?)
@@ -115,5 +115,10 @@ async fn review(diff: &str, workspace: Workspace, args: &Args) -> anyhow::Result
     });
     let verdict = review.run(diff, &agent.tool_context()).await;
     screen.clear();
+    for memory in agent.conversation_mut().take_proposals() {
+        output::note(format_args!(
+            "a check proposes a memory (`ctxkit memories add` saves it): {memory}"
+        ));
+    }
     Ok(verdict?)
 }

@@ -14,9 +14,11 @@ pub struct Brief {
     pub description: String,
     /// The child's first message. It sees nothing else of the parent's thread.
     pub prompt: String,
-    /// The files that the job is about, from the workspace's root. The child starts with the rules
+    /// The files that the job is about, from the workspace's folder. The child starts with the rules
     /// that are scoped to them, as if it had read them.
     pub files: Vec<String>,
+    /// Whether it gets the workspace's rules, memories and description. By default it does.
+    pub has_workspace: bool,
     /// Its system prompt.
     pub system: Option<Arc<str>>,
     /// Its model.
@@ -35,6 +37,7 @@ impl Brief {
             description: description.into(),
             prompt: prompt.into(),
             files: Vec::new(),
+            has_workspace: true,
             system: None,
             llm: None,
             strategy: None,
@@ -52,6 +55,12 @@ impl Brief {
     /// Sets [`files`](Self::files).
     pub fn about(self, files: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { files: files.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// For a job that has nothing to do with the workspace. Clears
+    /// [`has_workspace`](Self::has_workspace).
+    pub fn without_workspace(self) -> Self {
+        Self { has_workspace: false, ..self }
     }
 
     /// Sets [`system`](Self::system).

@@ -16,7 +16,8 @@ use crate::{
 /// The `librarian {query}` tool: a child that researches the repositories of a [`RepoHost`].
 ///
 /// The child has `repo_search`, `repo_list` and `repo_read`, and none of its parent's tools, so
-/// nothing that it reads can make it touch the workspace.
+/// nothing that it reads can make it touch the workspace. Nor does it get the workspace's rules and
+/// memories, which speak of files and tools that it does not have.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Librarian {
@@ -49,7 +50,8 @@ impl Librarian {
         let visit = Visit::new(self.host.clone(), self.setup.wording.clone());
         let brief = (self.setup.brief(format!("librarian: {query}"), query))
             .with_system(fill(&self.setup.wording.librarian, "host", self.host.description()))
-            .inheriting_nothing();
+            .inheriting_nothing()
+            .without_workspace();
         let mut report = self.setup.run(visit.tools().fold(brief, Brief::with_tool), caller).await;
         if let (Outcome::Done, Some(cause)) = (&report.outcome, visit.failure()) {
             report.outcome = Outcome::Failed(cause);

@@ -123,6 +123,13 @@ fn following_the_cursors_gives_every_hit_of_pages_too_large_for_one_result() {
 }
 
 #[test]
+fn the_child_gets_none_of_the_workspaces_guidance() {
+    let canned = Canned::saying("It retries.");
+    call(&Librarian::new(Shelf(None)), json!({"query": "How?"}), &canned.caller);
+    assert!(!canned.briefs()[0].has_workspace);
+}
+
+#[test]
 fn a_long_file_comes_in_parts() {
     let (_, results) = research(Shelf(None), &[("repo_read", json!({"repo": "r", "path": "a"}))]);
     let shown = results[0].matches('\t').count();

@@ -54,7 +54,7 @@ impl Run<'_> {
     /// Saves the calls, closes those that are denied, and returns the others.
     async fn approve(&mut self, calls: Vec<Call>, is_resumed: bool) -> Result<Vec<Call>, Halt> {
         if !calls.is_empty() {
-            self.agent.conversation.save().await?;
+            self.save().await?;
         }
         let mut allowed = Vec::new();
         for call in calls {
@@ -62,7 +62,7 @@ impl Run<'_> {
                 Decision::Allow => allowed.push(call),
                 Decision::Deny(reason) => {
                     self.agent.conversation.thread_mut().deny(&call, &reason)?;
-                    self.agent.conversation.save().await?;
+                    self.save().await?;
                     self.events.emit(|| Progress::Denied(call));
                 }
             }
@@ -167,7 +167,7 @@ impl Run<'_> {
         let changed = output.effects.touched.iter().filter(|it| it.kind == TouchKind::Changed);
         self.changed.extend(changed.map(|touch| touch.path.clone()));
         conversation.accept(&call, output.clone())?;
-        conversation.save().await?;
+        self.save().await?;
         self.events.emit(|| Progress::Answered(call, output));
         Ok(())
     }

@@ -26,6 +26,7 @@ impl Parent {
         let mut setup = self.setup.clone();
         (setup.tools, setup.specs) = (brief.tools(&setup.tools), Vec::new());
         setup.offer(Arc::new(Recall::new(&setup.wording)));
+        setup.workspace.take_if(|_| !brief.has_workspace);
         setup.llm = brief.llm.or(setup.llm);
         setup.system = brief.system.or(setup.system);
         setup.strategy = brief.strategy.unwrap_or(setup.strategy);

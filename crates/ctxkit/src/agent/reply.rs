@@ -33,7 +33,7 @@ impl Run<'_> {
                 self.agent.background.start(job);
             }
             self.events.emit(|| Progress::Prepared(Box::new(prepared.overview().clone())));
-            self.agent.conversation.save().await?;
+            self.save().await?;
             self.agent.last_request = self.conduct.reads_clock.then(Instant::now);
             let mut shown = String::new();
             match cancel.guard(self.ask(prepared.request(), &mut shown)).await {

@@ -89,7 +89,7 @@ impl<'a> Run<'a> {
                 Ok(Outcome::Cancelled)
             }
         };
-        let saved = self.agent.conversation.save().await;
+        let saved = self.save().await;
         let (outcome, error) = match ended.and_then(|outcome| saved.map(|()| outcome)) {
             Ok(outcome) => (outcome, None),
             Err(error) => (Outcome::Failed(error.to_string()), Some(error)),
@@ -100,6 +100,15 @@ impl<'a> Run<'a> {
         report.usage = self.spent();
         self.events.emit(|| Progress::Finished(report.clone()));
         (report, error)
+    }
+
+    /// Saves the thread. A cancel abandons an attempt that may be stuck on a silent connection, and
+    /// makes one more, since a cancelled run must be saved too.
+    pub(super) async fn save(&mut self) -> Result<(), Error> {
+        match self.context.cancel.guard(self.agent.conversation.save()).await {
+            Some(saved) => saved,
+            None => self.agent.conversation.save().await,
+        }
     }
 
     fn open(&mut self, message: Option<Draft>) {

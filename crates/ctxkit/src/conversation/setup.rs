@@ -20,7 +20,7 @@ pub(crate) struct Setup {
     /// The workspace's own tools. Those that are offered are in `tools` too.
     pub(super) workspace_tools: Vec<Arc<dyn Tool>>,
     /// With the budgets that the host gave it.
-    pub(super) workspace: Option<Workspace>,
+    pub(crate) workspace: Option<Workspace>,
     pub(crate) strategy: Arc<dyn Strategy>,
     pub(super) summarizer: Option<Arc<dyn Summarizer>>,
     pub(super) is_background: bool,

@@ -29,6 +29,16 @@ fn task() -> Reply {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_cancel_ends_a_save_that_hangs_and_the_thread_is_still_saved() {
+    let disk = Disk::default();
+    disk.hang_once();
+    let mut agent = agent(&script([])).store(disk.clone()).build().unwrap();
+    timeout(Duration::from_secs(60), cancel_after(5, &mut agent)).await.unwrap();
+    let stored = disk.load(&id_of(&agent)).await.unwrap().thread;
+    assert_eq!(stored.position(), agent.conversation().thread().position());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_cancel_keeps_finished_results_closes_the_rest_and_saves() {
     let (llm, disk) = (script([calls(&["quick", "long", "long"]), text("Done.")]), Disk::default());
     let events = Log::new();

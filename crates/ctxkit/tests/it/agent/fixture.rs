@@ -184,11 +184,17 @@ pub(crate) fn label(event: &AgentEvent) -> String {
 pub(crate) struct Disk {
     store: Arc<MemoryStore>,
     is_full: Arc<Mutex<bool>>,
+    hangs_once: Arc<Mutex<bool>>,
 }
 
 impl Disk {
     pub(crate) fn set_full(&self, is_full: bool) {
         *self.is_full.lock().unwrap() = is_full;
+    }
+
+    /// The next append is stored, and never acknowledged.
+    pub(crate) fn hang_once(&self) {
+        *self.hangs_once.lock().unwrap() = true;
     }
 
     /// The names of the calls that the stored thread has open.
@@ -214,7 +220,11 @@ impl ThreadStore for Disk {
             if *self.is_full.lock().unwrap() {
                 return Err(StoreError::failed("write", "the disk is full"));
             }
-            self.store.append(id, position, events).await
+            let appended = self.store.append(id, position, events).await;
+            if std::mem::take(&mut *self.hangs_once.lock().unwrap()) {
+                return std::future::pending().await;
+            }
+            appended
         })
     }
 

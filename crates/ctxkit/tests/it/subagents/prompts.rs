@@ -56,6 +56,18 @@ async fn a_child_is_told_of_skills_only_if_it_can_load_them() {
     assert_eq!(llm.requests().iter().map(told).collect::<Vec<_>>(), [(true, true), (false, false)]);
 }
 
+#[tokio::test]
+async fn a_child_without_the_workspace_is_told_nothing_of_it() {
+    let llm = script([text("Done."), text("Done.")]);
+    let caller = agent(&llm).workspace(project()).build().unwrap().tool_context();
+    let brief = Brief::new("a", "Go.").about(["server/main.py"]);
+    for brief in [brief.clone(), brief.without_workspace()] {
+        caller.get::<Subagents>().unwrap().run(brief, &caller).await;
+    }
+    let told: Vec<_> = llm.requests().iter().map(|it| read(it).contains("server")).collect();
+    assert_eq!(told, [true, false]);
+}
+
 /// Has a child give a long report, reads the child's thread by its name, and hands off. Returns all
 /// that the models read, and the handoff's message.
 async fn delegate() -> Vec<String> {
