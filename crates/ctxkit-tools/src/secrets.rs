@@ -11,14 +11,10 @@ use std::{
 use ctxkit_core::{Access, BoxFuture, Content, Target, Tool, ToolContext, ToolOutput, ToolSpec};
 
 /// The variables that hold a model provider's key.
-const PROVIDER_KEYS: [&str; 6] = [
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "GEMINI_API_KEY",
-    "GOOGLE_API_KEY",
-    "OLLAMA_API_KEY",
-    "OPENAI_API_KEY",
-];
+const PROVIDER_KEYS: &str = "ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CEREBRAS_API_KEY \
+    DASHSCOPE_API_KEY DEEPSEEK_API_KEY GEMINI_API_KEY GOOGLE_API_KEY GROQ_API_KEY MINIMAX_API_KEY \
+    MISTRAL_API_KEY MOONSHOT_API_KEY OLLAMA_API_KEY OPENAI_API_KEY OPENROUTER_API_KEY \
+    TOGETHER_API_KEY XAI_API_KEY ZAI_API_KEY";
 /// A name looks like a secret's if one of its words ends so, as `PGPASSWORD` does.
 const SECRET_ENDINGS: &str =
     "CREDENTIAL CREDENTIALS KEY KEYS PASSPHRASE PASSWD PASSWORD SECRET SECRETS TOKEN";
@@ -131,7 +127,9 @@ impl Secrets {
 
     fn is_barred(&self, name: &OsStr) -> bool {
         let hidden = self.hidden.iter().map(OsString::as_os_str);
-        hidden.chain(PROVIDER_KEYS.map(OsStr::new)).any(|it| it.eq_ignore_ascii_case(name))
+        hidden
+            .chain(PROVIDER_KEYS.split(' ').map(OsStr::new))
+            .any(|it| it.eq_ignore_ascii_case(name))
     }
 
     fn held_back(&self) -> impl Iterator<Item = (OsString, OsString)> {
@@ -240,6 +238,14 @@ mod tests {
         plain.split(' ').for_each(|name| assert!(!looks_secret(name, "x"), "{name}"));
         assert!(looks_secret("DATABASE_URL", "postgres://app:pw@db/app"));
         assert!(!looks_secret("DATABASE_URL", "postgres://app@db:5432/a:b@c"));
+    }
+
+    #[test]
+    fn no_key_that_a_model_client_reads_can_be_passed() {
+        let secrets = Secrets::new().passing(ctxkit_providers::key_variables());
+        for name in ctxkit_providers::key_variables() {
+            assert!(!secrets.passes(name.as_ref()), "{name}");
+        }
     }
 
     #[test]
