@@ -1,5 +1,6 @@
 //! A whole request body, read and edited as bytes.
 
+mod counter;
 mod detect;
 mod error;
 mod model;

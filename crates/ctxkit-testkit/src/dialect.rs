@@ -69,9 +69,10 @@ impl Dialect {
         ModelId::new(format!("{self:?}"), model)
     }
 
-    pub(crate) fn standard(self) -> &'static Standard {
+    pub(crate) fn standard(self, model: &str) -> &'static Standard {
         match self {
             Self::Anthropic => &anthropic::STANDARD,
+            Self::OpenAiChat if model.contains('/') => &chat::GATEWAY,
             Self::OpenAiChat => &chat::STANDARD,
             Self::OpenAiResponses => &responses::STANDARD,
             Self::Gemini => &gemini::STANDARD,

@@ -1,6 +1,6 @@
 //! The items of a call that the client runs, and of its output.
 //!
-//! Beside functions and custom tools there are the built-in shell, patch and computer tools. Each
+//! Beside functions and custom tools there are the built-in shell, patch, computer and search tools. Each
 //! has a shape of its own, and keeps it when it is edited.
 
 use ctxkit_core::{Content, ModelId, ToolCall, ToolResult};
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::message::Pieces;
 use crate::{
     host::{self, Parts as _},
-    json, prompt,
+    json, opaque, prompt,
 };
 
 /// A PNG of one pixel. The output of a computer call has to be an image, even when it is cleared.
@@ -18,13 +18,21 @@ const BLANK_SCREEN: &str = "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAA
 
 const BUILT_IN: [&str; 4] = ["local_shell_call", "shell_call", "apply_patch_call", "computer_call"];
 
-pub(super) fn is_call(kind: &str) -> bool {
-    kind == "function_call" || kind == "custom_tool_call" || BUILT_IN.contains(&kind)
+/// Whether the client runs a call of this type. `item` is the call or its output.
+pub(super) fn is_clients(kind: &str, item: &Value) -> bool {
+    match kind {
+        "function_call" | "custom_tool_call" => true,
+        "tool_search_call" | "tool_search" => item["execution"] == "client",
+        kind => BUILT_IN.contains(&kind),
+    }
 }
 
 /// The member of a built-in tool's call that says what to do.
 fn action_name(item: &Value) -> &'static str {
-    ["operation", "actions"].into_iter().find(|name| !item[name].is_null()).unwrap_or("action")
+    ["operation", "actions", "arguments"]
+        .into_iter()
+        .find(|name| !item[name].is_null())
+        .unwrap_or("action")
 }
 
 pub(super) fn read_call(item: &Value) -> ToolCall {
@@ -60,6 +68,10 @@ pub(super) fn edit_call(item: &mut Value, call: &ToolCall) {
 pub(super) fn read_output(item: &Value, model: &ModelId) -> ToolResult {
     // The output of the older shell tool names its call by `id`.
     let id = item.get("call_id").unwrap_or(&item["id"]);
+    if item["type"] == "tool_search_output" {
+        let tools = json::items(&item["tools"]).iter();
+        return ToolResult::new(json::text(id), tools.map(|tool| opaque::read(tool, model)));
+    }
     if item["type"] != "shell_call_output" {
         return Pieces::read_result(id, item, model);
     }
@@ -83,6 +95,11 @@ pub(super) fn edit_output(item: &mut Value, result: &ToolResult) {
             let output = json!([{ "stdout": result.text(), "stderr": "", "outcome": outcome }]);
             json::set(item, "output", output);
         }
+        "tool_search_output" => {
+            let tools = result.content.iter().filter(|it| matches!(it, Content::Opaque(_)));
+            let tools = Pieces::write_content(tools, json::items(&item["tools"]));
+            json::set(item, "tools", tools);
+        }
         "computer_call_output" => {
             let screen = result.content.iter().find(|it| !matches!(it, Content::Text(_)));
             let old = host::parts(&item["output"]);
@@ -100,7 +117,11 @@ pub(super) fn edit_output(item: &mut Value, result: &ToolResult) {
 pub(super) fn write_output(call_type: Option<&str>, result: &ToolResult) -> Value {
     let call_type = call_type.unwrap_or("function_call");
     let kind = format!("{call_type}_output");
-    let mut item = json!({ "type": kind, "call_id": result.call_id, "output": "" });
+    let mut item = match call_type {
+        "tool_search_call" => json!({ "type": "tool_search_output", "execution": "client" }),
+        _ => json!({ "type": kind, "output": "" }),
+    };
+    json::set(&mut item, "call_id", &*result.call_id);
     if call_type == "apply_patch_call" {
         json::set(&mut item, "status", if result.is_error { "failed" } else { "completed" });
     }

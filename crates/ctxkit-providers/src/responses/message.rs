@@ -52,15 +52,17 @@ impl Kind {
         match json::text(&item["type"]) {
             "" | "message" if item["role"].is_string() => Self::Message,
             "reasoning" => Self::Reasoning,
-            kind if calls::is_call(kind) => Self::Call,
-            kind if kind.strip_suffix("_output").is_some_and(calls::is_call) => Self::Output,
+            kind if calls::is_clients(kind, item) => Self::Call,
+            kind if kind.strip_suffix("_output").is_some_and(|it| calls::is_clients(it, item)) => {
+                Self::Output
+            }
             _ => Self::Other,
         }
     }
 }
 
 /// An item that has no role and is no call's output belongs to the model's step. That holds for the
-/// client's answer to a tool search or an approval too, which are not the user's words.
+/// client's answer to a request for approval too, which is not the user's words.
 pub(super) fn role(item: &Value) -> Role {
     match Kind::of(item) {
         Kind::Output => Role::User,

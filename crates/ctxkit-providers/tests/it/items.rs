@@ -84,7 +84,7 @@ fn the_outputs_of_built_in_tools_keep_their_shapes_when_cleared() {
 #[test]
 fn unknown_items_are_opaque_and_never_the_users_words() {
     let read = |json| OpenAiResponsesMessage(json).read();
-    let found = read(json!({ "type": "tool_search_output", "call_id": "a", "tools": [] }));
+    let found = read(json!({ "type": "mcp_approval_response", "approval_request_id": "a" }));
     assert_eq!(found.role, Role::Assistant);
     assert!(matches!(&found.blocks[0], Block::Opaque(it) if it.link.as_deref() == Some("a")));
     let tools = read(json!({ "type": "additional_tools", "role": "developer", "tools": [] }));

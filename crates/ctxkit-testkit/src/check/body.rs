@@ -22,13 +22,13 @@ use crate::Dialect;
 pub fn body(dialect: Dialect, body: &Value) -> Vec<Violation> {
     let reading = dialect.reading(body);
     let mut findings = Findings::default();
-    examine(dialect, &reading.request, &mut findings);
+    examine(dialect, body["model"].as_str().unwrap_or_default(), &reading.request, &mut findings);
     reading.violations(findings)
 }
 
 /// The rules of a dialect that do not depend on how its body is spelled.
-pub(crate) fn examine(dialect: Dialect, request: &Request, findings: &mut Findings) {
-    history::check(request, dialect.standard(), findings);
+pub(crate) fn examine(dialect: Dialect, model: &str, request: &Request, findings: &mut Findings) {
+    history::check(request, dialect.standard(model), findings);
     match dialect {
         Dialect::Anthropic => size::images(request, 600, true, findings),
         Dialect::OpenAiChat | Dialect::OpenAiResponses => {

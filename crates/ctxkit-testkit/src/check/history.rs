@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::{
     At, Findings, Rule, Violation, pairing,
-    standard::{Standard, System},
+    standard::{Standard, System, Unique},
     violation::excerpt,
 };
 
@@ -78,9 +78,10 @@ impl<'a> Checker<'a> {
         for (index, _) in messages.iter().enumerate().filter(|(_, it)| it.role == Role::System) {
             let is_user =
                 |index: usize| messages.get(index).is_some_and(|it| it.role == Role::User);
+            let is_reply = |index: usize| messages[index].role == Role::Assistant;
             let problem = match self.standard.system {
                 System::AfterUser
-                    if !index.checked_sub(1).is_some_and(is_user) || is_user(index + 1) =>
+                    if index.checked_sub(1).is_none_or(is_reply) || is_user(index + 1) =>
                 {
                     "a system message must follow a user message, and cannot precede one"
                 }
@@ -96,6 +97,9 @@ impl<'a> Checker<'a> {
     fn message(&mut self, index: usize, message: &'a Message) {
         if self.standard.no_blanks && message.blocks.is_empty() {
             self.findings.add(Rule::EmptyMessage, At::Message(index), "the message is empty");
+        }
+        if self.standard.unique_ids == Unique::InReply && message.role != Role::Assistant {
+            self.ids.clear();
         }
         for (position, block) in message.blocks.iter().enumerate() {
             let at = At::Block(index, position);
@@ -146,7 +150,7 @@ impl<'a> Checker<'a> {
                 format!("call id {} {fault}", excerpt(&call.id)),
             );
         }
-        if self.standard.unique_ids && !self.ids.insert(&call.id) {
+        if self.standard.unique_ids != Unique::Nowhere && !self.ids.insert(&call.id) {
             let problem = format!("an earlier call has the id {}", excerpt(&call.id));
             self.findings.add(Rule::RepeatedCallId, at, problem);
         }

@@ -10,7 +10,8 @@ pub(super) fn check(messages: &[Message], pairing: Pairing, findings: &mut Findi
     let mut open = Open::default();
     let mut previous = None;
     for (index, message) in messages.iter().enumerate() {
-        let goes_on = pairing == Pairing::Merged && previous == Some(Role::Assistant);
+        let goes_on = matches!(pairing, Pairing::Merged | Pairing::NextMessage)
+            && previous == Some(Role::Assistant);
         if message.role == Role::Assistant && pairing != Pairing::Later && !goes_on {
             open.close(findings);
         }

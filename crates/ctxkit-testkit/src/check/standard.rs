@@ -11,7 +11,7 @@ pub(crate) struct Standard {
     pub(crate) no_empty_results: bool,
     pub(crate) no_dangling_reasoning: bool,
     pub(crate) pairing: Pairing,
-    pub(crate) unique_ids: bool,
+    pub(crate) unique_ids: Unique,
     pub(crate) ids: Spelling,
     pub(crate) names: Spelling,
     /// The most pixels a side and bytes of base64.
@@ -28,7 +28,7 @@ impl Standard {
         no_empty_results: true,
         no_dangling_reasoning: true,
         pairing: Pairing::Adjacent,
-        unique_ids: true,
+        unique_ids: Unique::InHistory,
         ids: Spelling::word(40),
         names: Spelling { letter_first: true, ..Spelling::word(64) },
         image: (8_000, 5 << 20),
@@ -43,11 +43,19 @@ impl Standard {
         no_empty_results: false,
         no_dangling_reasoning: false,
         pairing: Pairing::Adjacent,
-        unique_ids: false,
+        unique_ids: Unique::Nowhere,
         ids: Spelling::any(usize::MAX),
         names: Spelling::any(usize::MAX),
         image: (u32::MAX, usize::MAX),
     };
+}
+
+/// Where no two calls may have the same id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unique {
+    InHistory,
+    InReply,
+    Nowhere,
 }
 
 /// Where a system message may stand.
@@ -55,7 +63,7 @@ impl Standard {
 pub(crate) enum System {
     /// First, in place of the request's system prompt.
     First,
-    /// Straight after a user message, and never straight before one.
+    /// Straight after a user message or another of its kind, and never straight before one.
     AfterUser,
     Anywhere,
 }
@@ -67,7 +75,7 @@ pub(crate) enum Pairing {
     Adjacent,
     /// Likewise, but neighbours of one role count as one message.
     Merged,
-    /// In the very next message.
+    /// In the very next message. Neighbouring replies count as one.
     NextMessage,
     /// Anywhere after the call.
     Later,

@@ -5,11 +5,13 @@ use ctxkit_core::{Block, Content, Image, Role, ToolCall, ToolResult};
 use super::{Node, REDACTED, Reader};
 use crate::check::{
     Rule,
-    standard::{Pairing, Spelling, Standard, System},
+    standard::{Pairing, Spelling, Standard, System, Unique},
 };
 
 pub(super) const STANDARD: Standard = Standard {
+    user_first: false,
     system: System::AfterUser,
+    unique_ids: Unique::InReply,
     no_empty_results: false,
     no_dangling_reasoning: false,
     pairing: Pairing::Merged,
@@ -69,6 +71,10 @@ fn read_message(reader: &mut Reader, message: &Node<'_>, markers: &mut Markers) 
     };
     reader.open(role, message);
     let content = message.get("content");
+    // A system message may change only a setting.
+    if let Some(setting) = message.find("output_config").filter(|_| role == Role::System) {
+        reader.push(reader.opaque(&setting), &setting);
+    }
     match content.value.as_str() {
         Some("") => {}
         Some(text) => reader.push(text, &content),

@@ -10,6 +10,8 @@ use crate::check::{
 
 pub(super) const STANDARD: Standard =
     Standard { ids: Spelling::any(40), names: Spelling::word(64), ..Standard::LENIENT };
+/// A gateway takes the longer ids of the models behind it.
+pub(super) const GATEWAY: Standard = Standard { ids: Spelling::any(usize::MAX), ..STANDARD };
 const MAX_CALLS: usize = 128;
 
 pub(super) fn read(reader: &mut Reader, body: &Node<'_>) {
@@ -36,9 +38,14 @@ pub(super) fn read(reader: &mut Reader, body: &Node<'_>) {
     }
 }
 
+/// Mistral takes a tool without its type, empty lists in a reply, and a part that holds thinking.
+fn is_mistral(reader: &Reader) -> bool {
+    ["mistral", "magistral", "ministral", "pixtral"].iter().any(|it| reader.model().starts_with(it))
+}
+
 pub(super) fn read_tools(reader: &mut Reader, body: &Node<'_>) {
     for tool in reader.optional_list(body, "tools") {
-        if reader.string(&tool.get("type")) == Some("function") {
+        if is_mistral(reader) || reader.string(&tool.get("type")) == Some("function") {
             let function = tool.get("function");
             reader.tool(&function, function.find("parameters"));
         }
@@ -61,7 +68,8 @@ fn read_reply(reader: &mut Reader, message: &Node<'_>) {
     }
     let Some(list) = message.find("tool_calls") else { return };
     let calls = reader.list(&list);
-    if list.value.is_array() && !(1..=MAX_CALLS).contains(&calls.len()) {
+    let least = usize::from(!is_mistral(reader));
+    if list.value.is_array() && !(least..=MAX_CALLS).contains(&calls.len()) {
         reader.expected(&format!("a list of 1 to {MAX_CALLS} calls"), &list);
     }
     for call in calls {
@@ -99,7 +107,7 @@ fn content<'a>(reader: &mut Reader, message: &Node<'a>) -> Vec<(Block, Node<'a>)
     if let Some(text) = content.value.as_str() {
         return Vec::from_iter((!text.is_empty()).then(|| (text.into(), content)));
     }
-    if content.value.as_array().is_some_and(Vec::is_empty) {
+    if content.value.as_array().is_some_and(Vec::is_empty) && !is_mistral(reader) {
         reader.report(Rule::EmptyMessage, &content, "the list of parts is empty");
     }
     let parts = reader.list(&content).into_iter();
@@ -110,6 +118,7 @@ fn part(reader: &mut Reader, node: &Node<'_>) -> Option<Block> {
     match node.kind() {
         Some("text") => reader.string(&node.get("text")).map(Block::from),
         Some("image_url") => reader.image_url(&node.get("image_url").get("url")).map(Block::from),
+        Some("thinking") if is_mistral(reader) => Some(reader.opaque(node)),
         _ => reader.unknown(node),
     }
 }

@@ -1,7 +1,7 @@
 //! Gemini `generateContent`.
 
 use ctxkit_core::{Block, Content, Role, ToolResult};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Node, Reader, reader::Awaited};
 use crate::check::{
@@ -19,7 +19,28 @@ pub(super) const STANDARD: Standard = Standard {
 const STAND_INS: [&str; 2] =
     ["skip_thought_signature_validator", "context_engineering_is_the_way_to_go"];
 
+/// The value with the API's own names in camel case, since Gemini takes snake case too.
+fn camel_case(value: &Value) -> Value {
+    let rename = |(key, value): (&String, &Value)| {
+        let mut words = key.split('_');
+        let mut name = words.next().unwrap_or_default().to_owned();
+        for (first, rest) in words.filter_map(|word| word.split_at_checked(1)) {
+            name.extend([&first.to_uppercase(), rest]);
+        }
+        let is_users =
+            matches!(&*name, "args" | "response" | "parameters" | "parametersJsonSchema");
+        (name, if is_users { value.clone() } else { camel_case(value) })
+    };
+    match value {
+        Value::Array(items) => items.iter().map(camel_case).collect(),
+        Value::Object(members) => members.iter().map(rename).collect(),
+        other => other.clone(),
+    }
+}
+
 pub(super) fn read(reader: &mut Reader, body: &Node<'_>) {
+    let body = camel_case(body.value);
+    let body = &Node::root(&body);
     if let Some(cap) = body.get("generationConfig").find("maxOutputTokens") {
         reader.max_output(&cap);
     }
@@ -29,13 +50,18 @@ pub(super) fn read(reader: &mut Reader, body: &Node<'_>) {
             reader.system(text.unwrap_or_default());
         }
     }
-    for tool in reader.optional_list(body, "tools") {
+    let tools = match body.find("tools") {
+        Some(one) if one.value.is_object() => vec![one],
+        _ => reader.optional_list(body, "tools"),
+    };
+    for tool in tools {
         for it in reader.optional_list(&tool, "functionDeclarations") {
             reader.tool(&it, it.find("parametersJsonSchema").or_else(|| it.find("parameters")));
         }
     }
     // The first calls that lack a signature, since the last ordinary message of the user's.
     let mut unsigned = Vec::new();
+    let mut user_has_spoken = false;
     for turn in reader.history(&body.get("contents")) {
         let parts = reader.list(&turn.get("parts"));
         if parts.is_empty() {
@@ -51,7 +77,7 @@ pub(super) fn read(reader: &mut Reader, body: &Node<'_>) {
             }
         };
         if let (Role::Assistant, Some(call)) = (role, first_with("functionCall")) {
-            if reader.last_role() != Some(Role::User) {
+            if !user_has_spoken {
                 reader.report(
                     Rule::MisplacedMessage,
                     &turn,
@@ -62,6 +88,7 @@ pub(super) fn read(reader: &mut Reader, body: &Node<'_>) {
         } else if role == Role::User && first_with("functionResponse").is_none() {
             unsigned.clear();
         }
+        user_has_spoken |= role == Role::User;
         reader.open(role, &turn);
         let mut has_responded = false;
         for part in &parts {
@@ -74,10 +101,12 @@ pub(super) fn read(reader: &mut Reader, body: &Node<'_>) {
                 );
             }
             has_responded |= is_response;
-            read_part(reader, role, part);
+            read_part(reader, part);
         }
     }
-    for call in unsigned {
+    // The model's name is in the URL. A test may put it in the body, to say that it is an older one.
+    let is_optional = ["gemini-1", "gemini-2"].iter().any(|old| reader.model().starts_with(old));
+    for call in unsigned.into_iter().filter(|_| !is_optional) {
         reader.report(
             Rule::BadSignature,
             &call,
@@ -86,14 +115,13 @@ pub(super) fn read(reader: &mut Reader, body: &Node<'_>) {
     }
 }
 
-fn read_part(reader: &mut Reader, role: Role, part: &Node<'_>) {
+fn read_part(reader: &mut Reader, part: &Node<'_>) {
     let signature = reader.optional_string(part, "thoughtSignature");
     if signature.is_some_and(|signature| !STAND_INS.contains(&signature)) {
         reader.push(reader.reasoning("", signature), part);
     }
     if let Some(text) = reader.optional_string(part, "text") {
         match text {
-            "" if role == Role::User => reader.report(Rule::BlankText, part, "the text is empty"),
             "" => {}
             _ if part.value["thought"] == true => reader.push(reader.reasoning(text, None), part),
             _ => reader.push(text, part),
@@ -119,6 +147,8 @@ fn media(reader: &mut Reader, part: &Node<'_>) -> Option<Block> {
     let Some(inline) = part.find("inlineData") else { return Some(reader.opaque(part)) };
     let (kind, data) =
         (reader.string(&inline.get("mimeType"))?, reader.string(&inline.get("data"))?);
+    // Google's SDKs send the URL-safe alphabet.
+    let data = &data.replace('-', "+").replace('_', "/");
     let is_image = kind.starts_with("image/");
     Some(if is_image { reader.image(&inline, kind, data).into() } else { reader.opaque(part) })
 }

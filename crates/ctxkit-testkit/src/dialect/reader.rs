@@ -156,13 +156,17 @@ impl Reader {
         self.paths.tools.push(node.path.clone());
     }
 
+    pub(super) fn model(&self) -> &str {
+        &self.issuer.name
+    }
+
     pub(super) fn last_role(&self) -> Option<Role> {
         self.messages.last().map(|message| message.role)
     }
 
     /// Starts a message.
     pub(super) fn open(&mut self, role: Role, node: &Node<'_>) {
-        if role == Role::Assistant {
+        if role == Role::Assistant && self.last_role() != Some(role) {
             self.awaited.clear();
         }
         self.messages.push(Message::new(role, None::<Block>));

@@ -1,6 +1,7 @@
 //! OpenAI Responses.
 
 use ctxkit_core::{Block, Content, Role, ToolCall, ToolResult};
+use serde_json::json;
 
 use super::{Node, Reader};
 use crate::check::{
@@ -44,11 +45,20 @@ pub(super) fn read(reader: &mut Reader, body: &Node<'_>) {
 }
 
 fn read_item(reader: &mut Reader, item: &Node<'_>, is_stateless: bool) {
+    let is_clients = item.value["execution"] == "client";
     let (role, block) = match item.kind() {
         None | Some("message") => return read_message(reader, item),
         Some("reasoning") => (Role::Assistant, Some(reasoning(reader, item, is_stateless))),
         Some("function_call") => (Role::Assistant, call(reader, item)),
-        Some("function_call_output") => (Role::User, output(reader, item)),
+        Some("custom_tool_call") => (Role::Assistant, free_call(reader, item)),
+        Some("tool_search_call") if is_clients => (Role::Assistant, free_call(reader, item)),
+        Some("function_call_output" | "custom_tool_call_output") => {
+            (Role::User, output(reader, item))
+        }
+        Some("tool_search_output") if is_clients => {
+            let id = reader.string(&item.get("call_id"));
+            (Role::User, id.map(|id| ToolResult::new(id, [item.value["tools"].to_string()]).into()))
+        }
         Some(kind) if kind.ends_with("_output") => (Role::User, reader.unknown(item)),
         Some(_) => (Role::Assistant, reader.unknown(item)),
     };
@@ -118,6 +128,13 @@ fn call(reader: &mut Reader, item: &Node<'_>) -> Option<Block> {
     let [id, name, arguments] =
         ["call_id", "name", "arguments"].map(|key| reader.string(&item.get(key)));
     Some(ToolCall::new(id?, name?, arguments?).into())
+}
+
+/// A call whose input need not be a JSON object.
+fn free_call(reader: &mut Reader, item: &Node<'_>) -> Option<Block> {
+    let name = item.value["name"].as_str().unwrap_or("tool_search");
+    let arguments = json!({ "input": item.value["input"] }).to_string();
+    Some(ToolCall::new(reader.string(&item.get("call_id"))?, name, arguments).into())
 }
 
 fn output(reader: &mut Reader, item: &Node<'_>) -> Option<Block> {

@@ -116,7 +116,7 @@ impl<'a> Exchange<'a> {
 
         let mut findings = Findings::default();
         size::body_size(bytes as u64, &limits, &mut findings);
-        check::examine(dialect, request, &mut findings);
+        check::examine(dialect, self.model(), request, &mut findings);
         let chain = Chain::verify(request, dialect.issuer(self.model()), scrutiny, &mut findings);
         size::images(request, limits.max_images(), false, &mut findings);
         size::tokens(prompt.tokens, self.reserved(request), &limits, &mut findings);

@@ -113,7 +113,7 @@ fn anthropic_refuses_blanks_and_turns_out_of_place() {
     expect(Anthropic, [empty.clone()], &[]);
     let failed = ("messages.2.content.0.is_error", json!(true));
     expect(Anthropic, [empty, failed], &[(EmptyResult, "messages.2.content.0")]);
-    expect(Anthropic, [("messages.+0", said("assistant"))], &[(FirstTurn, "messages.0")]);
+    expect(Anthropic, [("messages.+0", said("assistant"))], &[]);
     expect(Anthropic, [("messages.+3", said("assistant"))], &[(LastTurn, "messages.3")]);
     expect(Anthropic, [("messages.+1", said("system"))], &[]);
     expect(Anthropic, [("messages.+0", said("system"))], &[(MisplacedMessage, "messages.0")]);
@@ -261,7 +261,7 @@ fn gemini_rules_fire() {
     expect(Gemini, [("contents.+3", said("model"))], &[(LastTurn, "contents.3")]);
     expect(Gemini, [("contents.+3", said("assistant"))], &[(Malformed, "contents.3.role")]);
     expect(Gemini, [("contents.0.parts", json!([]))], &[(EmptyMessage, "contents.0")]);
-    expect(Gemini, [("contents.0.parts.0.text", json!(""))], &[(BlankText, "contents.0.parts.0")]);
+    expect(Gemini, [("contents.0.parts.0.text", json!(""))], &[]);
     expect(
         Gemini,
         [("contents.2.parts.+2", json!({"text": "Hi"}))],
@@ -312,4 +312,23 @@ fn a_body_that_one_provider_takes_can_be_held_to_the_rules_of_all() {
         places(&check::request(&request)),
         [(FirstTurn, "messages.0"), (LastTurn, "messages.0")]
     );
+}
+
+#[test]
+fn what_providers_were_recorded_to_accept_passes() {
+    let user = json!({"role": "user", "content": "Go"});
+    let system = json!({"role": "system", "content": "Be brief"});
+    let call = json!({"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "ls", "input": {}}]});
+    let result = json!({"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a"}]});
+    let messages = json!([user, call, result, call, result, system, system]);
+    let anthropic = json!({"model": "m", "max_tokens": 1, "messages": messages});
+    assert_eq!(check::body(Anthropic, &anthropic), []);
+
+    let call = json!({"role": "model", "parts": [{"function_call": {"name": "ls"}}]});
+    let response = json!({"function_response": {"name": "ls", "response": {}}});
+    let turns = json!([{"parts": [{"text": ""}]}, call, call, {"parts": [response, response]}]);
+    let mut gemini = json!({"model": "gemini-2.5-pro", "contents": turns});
+    assert_eq!(check::body(Gemini, &gemini), []);
+    gemini["contents"][3]["parts"] = json!([response]);
+    assert_eq!(places(&check::body(Gemini, &gemini)), [(MissingResult, "contents.2.parts.0")]);
 }
