@@ -15,7 +15,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for &dialect in Dialect::ALL {
         _ = dialect.decode_usage(bytes);
         if let Ok(body) = Body::parse(dialect, bytes) {
-            assert_eq!(body.apply(&[]), bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes));
+            if serde_json::from_slice::<serde_json::Value>(bytes).is_ok() {
+                assert_eq!(body.apply(&[]), bytes);
+            }
             body.model(Limits::new(1_000).ok()).unwrap();
             _ = (body.system(), body.tools(), body.is_held_by_server());
             edit(body);

@@ -2,7 +2,7 @@
 
 use std::{
     fmt::{self, Display},
-    io::{self, Write as _},
+    io::{self, IsTerminal as _, Write as _},
     process::ExitCode,
 };
 
@@ -28,6 +28,13 @@ pub(crate) fn json(value: &impl Serialize) -> io::Result<()> {
 /// Prints JSON that is already encoded, as it is but for escapes that keep it from driving a terminal.
 pub(crate) fn json_line(json: impl Display) -> io::Result<()> {
     line(inert::json(&json.to_string()))
+}
+
+/// Prints JSON byte for byte and ends its last line. Only a terminal gets escapes in it.
+pub(crate) fn verbatim_json(json: &str) -> io::Result<()> {
+    let json = json.strip_suffix('\n').unwrap_or(json);
+    // In JSON a carriage return can only be white space, where an escape is not allowed.
+    if io::stdout().is_terminal() { json_line(json.replace('\r', "")) } else { line(json) }
 }
 
 /// Prints a diagnostic.

@@ -25,6 +25,8 @@ pub struct Accepts {
     pub any_id_character: bool,
     /// Two calls may have the same id.
     pub repeated_ids: bool,
+    /// The calls of one reply need different ids, even where ids may be repeated.
+    pub distinct_ids_in_reply: bool,
     /// A call may name a tool in any way.
     pub any_name: bool,
     /// The arguments of a call need not be a JSON object.
@@ -35,6 +37,10 @@ pub struct Accepts {
     pub blank_text: bool,
     /// A result that is no error may be empty.
     pub empty_results: bool,
+    /// The most bytes in the base64 of an image.
+    pub max_image_bytes: u32,
+    /// The most pixels on a side of an image.
+    pub max_image_side: u32,
     /// An image may have any format and size, and may stand in a reply or an error.
     pub any_image: bool,
     /// The history may start with a reply.
@@ -55,11 +61,14 @@ impl Accepts {
         max_id_len: 40,
         any_id_character: false,
         repeated_ids: false,
+        distinct_ids_in_reply: false,
         any_name: false,
         any_arguments: false,
         max_calls: u32::MAX,
         blank_text: false,
         empty_results: false,
+        max_image_bytes: 5 << 20,
+        max_image_side: 8_000,
         any_image: false,
         leading_reply: false,
         lone_reasoning: false,

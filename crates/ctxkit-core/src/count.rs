@@ -35,9 +35,7 @@ pub trait TokenCounter: Send + Sync {
             Block::Text(text) => self.text(text),
             Block::Image(image) => self.image(image),
             Block::Reasoning(reasoning) => {
-                // A signature is the reasoning itself, encrypted and in base64: about 4 bytes a
-                // token, times 4/3.
-                let sealed = reasoning.signature.as_deref().map_or(0, str::len) as u64 * 3 / 16;
+                let sealed = reasoning.signature.as_deref().map_or(0, signature_tokens);
                 self.text(&reasoning.text).max(Tokens::new(sealed))
             }
             Block::ToolCall(call) => FRAME + self.text(&call.name) + self.text(&call.arguments),
@@ -71,6 +69,13 @@ pub trait TokenCounter: Send + Sync {
             .chain(blocks.map(|block| self.block(block)))
             .sum()
     }
+}
+
+/// A signature is the reasoning itself, encrypted and in base64.
+fn signature_tokens(signature: &str) -> u64 {
+    let len = signature.len() as u64;
+    // OpenAI's start so, and have a large envelope. Others take about 4 bytes a token, times 4/3.
+    if signature.starts_with("gAAAAA") { len.saturating_sub(600) / 8 } else { len * 3 / 16 }
 }
 
 /// Audio and documents come as base64, which providers decode and count by duration or pages. As

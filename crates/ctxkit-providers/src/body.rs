@@ -91,7 +91,10 @@ impl Body {
     /// The most JSON values in a body. A request of a million tokens has about a tenth of this.
     pub const MAX_VALUES: usize = 2_000_000;
 
-    /// Reads a body, or a bare list of messages, in this dialect. A byte order mark is dropped.
+    /// Reads a body, or a bare list of messages, in this dialect.
+    ///
+    /// Two things that providers reject are mended at once: a byte order mark is dropped, and an
+    /// escape that is half of a surrogate pair becomes `\ufffd`.
     ///
     /// # Errors
     ///
@@ -116,7 +119,7 @@ impl Body {
         Self::new(detect::dialect(&value), text, value)
     }
 
-    fn new(dialect: Dialect, text: &str, mut head: Value) -> Result<Self, InvalidRequest> {
+    fn new(dialect: Dialect, text: String, mut head: Value) -> Result<Self, InvalidRequest> {
         fn typed<M: From<Value>>(messages: Vec<Value>) -> Vec<M> {
             messages.into_iter().map(M::from).collect()
         }
@@ -131,7 +134,7 @@ impl Body {
             }
         };
         let model_name = head["model"].as_str().map(String::from);
-        Ok(Self { text: text.into(), head, history, model_name, places_markers: false })
+        Ok(Self { text, head, history, model_name, places_markers: false })
     }
 
     /// Names the model, where the body does not. Gemini and the clouds have the name in the URL.
@@ -204,6 +207,7 @@ impl Body {
             History::OpenAiResponses(items) => {
                 has("previous_response_id")
                     || has("conversation")
+                    || has("prompt") && items.is_empty()
                     || items.iter().any(OpenAiResponsesMessage::is_reference)
             }
             History::Gemini(_) => has("cachedContent"),

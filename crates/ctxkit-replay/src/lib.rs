@@ -44,7 +44,7 @@ mod score;
 pub use baseline::{KeepLastResults, SlidingWindow, SummarizeOnly};
 pub use cache::CachedSummarizer;
 pub use counts::Counts;
-pub use read::{Format, ReadError, ReadErrorKind, parse_json, recordings};
+pub use read::{Format, ReadError, ReadErrorKind, recordings};
 pub use replay::{Contender, Frame, Playback, Replay, ReplayError};
 pub use report::{LargeItem, Measure, Outcome, Report, RunReport, Total};
 pub use run::{Damage, Record, RecordKind, Run};

@@ -27,7 +27,6 @@ pub use error::{ReadError, ReadErrorKind};
 pub use folder::recordings;
 pub use format::Format;
 use json::Values;
-use serde_json::Value;
 
 use crate::{Damage, RecordKind, Run};
 
@@ -92,21 +91,6 @@ impl Run {
         runs.iter_mut().for_each(settle_stops);
         Ok(runs)
     }
-}
-
-/// Reads one JSON value, such as a request body, as [`Run::parse`] reads a recording.
-///
-/// A byte order mark is honoured, and half a surrogate pair becomes U+FFFD.
-///
-/// # Errors
-///
-/// If it is broken JSON, or beyond the limits of [`Run::parse`].
-pub fn parse_json(bytes: &[u8]) -> Result<(Value, Option<Damage>), ReadError> {
-    let text = decode(bytes)?;
-    let mut values = Values::new(&text);
-    let value = values.next().transpose()?.ok_or(ReadErrorKind::Empty)?;
-    values.expect_end()?;
-    Ok((value, None))
 }
 
 /// Adds the runs of a file that has one on each line.

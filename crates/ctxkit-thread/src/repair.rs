@@ -8,9 +8,6 @@ use serde_json::{Map, Value, json};
 
 use crate::{PartId, ThreadWording};
 
-const MAX_IMAGE_SIDE: u32 = 8_000;
-const MAX_IMAGE_BASE64: usize = 5 * 1024 * 1024;
-
 /// Something that a provider would have rejected, and that the view shows otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -52,8 +49,8 @@ pub enum RepairKind {
     ToolName,
     /// Arguments that are no JSON object were wrapped in one.
     Arguments,
-    /// An image that is damaged, above 8,000 pixels a side or 5 MB as base64, or in a reply or an
-    /// error, was replaced by a note.
+    /// An image that is damaged, too large for the provider, or in a reply or an error,
+    /// was replaced by a note.
     Image,
     /// A result without a call became quoted text.
     OrphanResult,
@@ -135,8 +132,8 @@ impl Mender<'_> {
         let reported = self.repairs.len();
         let mut call = original.clone();
         let accepts = self.accepts;
-        if !accepts.takes_id(&call.id) || !accepts.repeated_ids && !self.ids.insert(call.id.clone())
-        {
+        let must_be_new = !accepts.repeated_ids || accepts.distinct_ids_in_reply;
+        if !accepts.takes_id(&call.id) || must_be_new && !self.ids.insert(call.id.clone()) {
             call.id = self.fresh_id(part);
             self.report(part, RepairKind::CallId);
         }
@@ -206,7 +203,7 @@ impl Mender<'_> {
     }
 
     fn takes_image(&self, image: &Image, is_misplaced: bool) -> bool {
-        self.accepts.any_image || !is_misplaced && is_acceptable(image)
+        self.accepts.any_image || !is_misplaced && is_acceptable(image, self.accepts)
     }
 
     pub(crate) fn report(&mut self, part: PartId, kind: RepairKind) {
@@ -224,11 +221,11 @@ pub(crate) fn is_object(json: &str) -> bool {
     serde_json::from_str::<Map<String, Value>>(json).is_ok()
 }
 
-fn is_acceptable(image: &Image) -> bool {
-    let fits = |(width, height): (u32, u32)| width.max(height) <= MAX_IMAGE_SIDE;
-    image
-        .base64()
-        .is_none_or(|data| data.len() <= MAX_IMAGE_BASE64 && image.dimensions().is_some_and(fits))
+fn is_acceptable(image: &Image, accepts: Accepts) -> bool {
+    let fits = |(width, height): (u32, u32)| width.max(height) <= accepts.max_image_side;
+    image.base64().is_none_or(|data| {
+        data.len() <= accepts.max_image_bytes as usize && image.dimensions().is_some_and(fits)
+    })
 }
 
 fn is_id_char(c: char) -> bool {

@@ -55,8 +55,9 @@ pub use conversation::{CallWording, Conversation, ConversationBuilder, Prepared}
 pub use ctxkit_assemble::{self as assemble, Draft, Trust, Workspace};
 pub use ctxkit_compact::{self as compact, Policy};
 pub use ctxkit_core::*;
+pub use ctxkit_providers as providers;
 pub use ctxkit_subagents as subagents;
 pub use ctxkit_thread::{self as thread, Call, Thread};
 pub use error::Error;
-pub use manage::{Managed, Settings, State, manage};
+pub use manage::{Managed, Settings, State, manage, manage_body};
 pub use overview::Overview;

@@ -1,3 +1,4 @@
+mod body;
 mod guidance;
 mod marks;
 mod migration;
@@ -10,6 +11,7 @@ mod turn;
 
 use std::sync::Arc;
 
+pub use body::manage_body;
 use ctxkit_compact::SummaryJob;
 use ctxkit_core::{Edit, HostMessage};
 use serde::Serialize;

@@ -56,7 +56,8 @@ fn the_system_prompt_the_tools_and_the_output_all_take_room() {
     assert!(size(Dialect::Anthropic, &fitted) <= 1_600);
     assert_eq!((&fitted["system"], &fitted["tools"]), (&body["system"], &body["tools"]));
     assert!(compact(3_500, &body).refusal().contains("and the model takes 1,100"));
-    assert!(compact(2_000, &body).refusal().contains("allows 2,400 tokens of output"));
+    // An output limit that fills the window means "as much as fits".
+    assert!(size(Dialect::Anthropic, &compact(2_400, &body).json()) <= 1_920);
 }
 
 #[test]
@@ -80,7 +81,7 @@ fn what_is_no_request_is_refused_with_the_place() {
     let cases = [
         ("{\n]", "body.json: line 2, column 1: broken JSON"),
         ("7", "body.json: messages: expected a list"),
-        ("[]", "body.json: there are no messages"),
+        ("[]", "body.json: the thread is empty"),
         (r#"[{"role": "wizard"}]"#, "body.json: messages[0].role: expected one of"),
     ];
     for (text, cause) in cases {
@@ -93,8 +94,30 @@ fn what_is_no_request_is_refused_with_the_place() {
 fn a_body_or_a_policy_above_its_limit_is_refused_by_name() {
     let folder = Folder::with(&[("body.json", "[]")]);
     folder.sparse("huge", (1 << 30) + 1);
-    for (arguments, limit) in [("huge", "1.00 GiB"), ("body.json --policy huge", "32.00 MiB")] {
+    for (arguments, limit) in [("huge", "512.00 MiB"), ("body.json --policy huge", "32.00 MiB")] {
         let ran = folder.run(&format!("compact --window 1000 {arguments}"));
         assert!(ran.refusal().contains(&format!("huge: it is above the limit of {limit}")));
     }
+}
+
+#[test]
+fn a_body_of_any_dialect_keeps_its_bytes() {
+    let bodies = [
+        "{ \"seed\": 123456789012345678901234567890,\r\n  \"input\": \"caf\\u00e9 \u{9b}\" }\r\n",
+        "[{\"parts\": [{\"text\": \"Hi\"}]}]\n",
+        "{\"previous_response_id\": \"r\", \"input\": [{\"type\": \"function_call_output\"}]}\n",
+    ];
+    for body in bodies {
+        let ran = Folder::with(&[("body.json", body)]).run("compact --window 1000 body.json");
+        assert_eq!(ran.stdout, body);
+    }
+}
+
+#[test]
+fn the_window_is_that_of_a_known_model_and_markers_are_placed_on_request() {
+    let folder = Folder::with(&[("body.json", r#"[{"role": "user", "content": "Hi"}]"#)]);
+    assert!(folder.run("compact body.json").refusal().contains("`window` must be given"));
+    let options = "--model claude-opus-5-5 --dialect anthropic --cache-markers";
+    let messages = folder.run(&format!("compact {options} body.json")).json();
+    assert_eq!(messages[0]["content"][0]["cache_control"], json!({"type": "ephemeral"}));
 }

@@ -41,6 +41,9 @@ impl HostMessage for AnthropicMessage {
     const ACCEPTS: Accepts = {
         let mut accepts = Accepts::COMMON;
         accepts.max_id_len = u32::MAX;
+        accepts.repeated_ids = true;
+        accepts.distinct_ids_in_reply = true;
+        accepts.max_image_bytes = 10 << 20;
         accepts.any_name = true;
         accepts.empty_results = true;
         accepts.leading_reply = true;

@@ -95,13 +95,13 @@ impl Body {
                 // Other makers serve this API too, and want the ids back that they issued.
                 let is_other = !model.is_empty() && !model.contains("claude");
                 accepts.any_id_character |= is_other;
-                accepts.repeated_ids |= is_other;
                 accepts
             }
             Messages::OpenAiChat(_) => {
                 let mut accepts = OpenAiChatMessage::ACCEPTS;
                 if is_openai {
                     accepts.max_id_len = 40;
+                    accepts.any_image = false;
                 }
                 accepts
             }
@@ -109,6 +109,7 @@ impl Body {
                 let mut accepts = OpenAiResponsesMessage::ACCEPTS;
                 if is_openai {
                     accepts.max_id_len = 64;
+                    accepts.any_image = false;
                 }
                 accepts
             }

@@ -1,14 +1,12 @@
 //! Reads the JSON of a body, within limits.
 
-use std::borrow::Cow;
-
 use memchr::memmem;
 use serde_json::Value;
 
 use super::{Body, InvalidKind, InvalidRequest};
 
-/// The text of a body, without a byte order mark, and its value.
-pub(super) fn json(bytes: &[u8]) -> Result<(&str, Value), InvalidRequest> {
+/// The text of a body, without a byte order mark or half a surrogate pair, and its value.
+pub(super) fn json(bytes: &[u8]) -> Result<(String, Value), InvalidRequest> {
     let too_large = |cause| InvalidRequest::of_kind(InvalidKind::TooLarge, "body", cause);
     if bytes.len() > Body::MAX_BYTES {
         return Err(too_large(format!("it is above the limit of {} MiB", Body::MAX_BYTES >> 20)));
@@ -22,7 +20,8 @@ pub(super) fn json(bytes: &[u8]) -> Result<(&str, Value), InvalidRequest> {
     if text.len() / 2 > Body::MAX_VALUES && count_values(text) > Body::MAX_VALUES {
         return Err(too_large(format!("it has more than {} JSON values", Body::MAX_VALUES)));
     }
-    let value = serde_json::from_str(&paired(text)).map_err(|error| {
+    let text = paired(text);
+    let value = serde_json::from_str(&text).map_err(|error| {
         let place = format!("line {}, column {}", error.line(), error.column());
         let message = error.to_string();
         match message.split(" at line ").next().unwrap_or_default() {
@@ -57,18 +56,18 @@ fn count_values(text: &str) -> usize {
 
 /// The text with `\ufffd` for each escape that is half of a surrogate pair.
 ///
-/// JavaScript writes such an escape when a string was cut inside an emoji. JSON allows it, but a
-/// Rust string cannot hold it.
-pub(super) fn paired(text: &str) -> Cow<'_, str> {
+/// JavaScript writes such an escape when a string was cut inside an emoji. It is no character, and
+/// providers reject it.
+fn paired(text: &str) -> String {
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let is_low = |at| matches!(unit(at), Some(0xdc00..=0xdfff));
-    let (mut paired, mut next) = (Cow::Borrowed(text), 0);
+    let (mut paired, mut next) = (text.to_owned(), 0);
     for at in memmem::find_iter(text.as_bytes(), b"\\u") {
         let is_escaped = || text[..at].bytes().rev().take_while(|&it| it == b'\\').count() % 2 == 1;
         match unit(at) {
             Some(0xd800..=0xdfff) if at < next || is_escaped() => {}
             Some(0xd800..=0xdbff) if is_low(at + 6) => next = at + 12,
-            Some(0xd800..=0xdfff) => paired.to_mut().replace_range(at..at + 6, "\\ufffd"),
+            Some(0xd800..=0xdfff) => paired.replace_range(at..at + 6, "\\ufffd"),
             _ => {}
         }
     }

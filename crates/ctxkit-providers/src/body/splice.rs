@@ -162,8 +162,7 @@ impl<'a> de::Visitor<'a> for Entries<'a> {
     fn visit_map<A: de::MapAccess<'a>>(self, mut members: A) -> Result<Vec<Entry>, A::Error> {
         let mut entries = Vec::new();
         while let Some((key, value)) = members.next_entry::<&RawValue, &RawValue>()? {
-            let name = serde_json::from_str(&super::parse::paired(key.get()));
-            let name = name.map_err(de::Error::custom)?;
+            let name = serde_json::from_str(key.get()).map_err(de::Error::custom)?;
             entries.push(Entry { name, start: self.span(key).start, value: self.span(value) });
         }
         Ok(entries)

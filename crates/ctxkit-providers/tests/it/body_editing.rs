@@ -11,7 +11,7 @@ use crate::fixtures::*;
 const ODD: &str = r#" {
   "seed" : 123456789012345678901234567890, "top_p": 1.0e0,
   "messages": [
-    {"content": "caf\u00e9 \ud83d \\ud83d \ud83d\ude00", "role": "user"},
+    {"content": "caf\u00e9 \ufffd \\ud83d \ud83d\ude00", "role": "user"},
     {"role": "assistant", "content": [
       {"type": "thinking", "thinking": "", "signature": "S"},
       {"text": "a\/b", "type": "text"},
@@ -43,10 +43,10 @@ fn an_edited_message_keeps_the_bytes_of_all_else() {
 }
 
 #[test]
-fn half_a_surrogate_pair_reads_as_the_replacement_character() {
-    let body = Body::detect(ODD.as_bytes()).unwrap();
-    let Messages::Anthropic(messages) = body.messages() else { panic!("{body:?}") };
-    assert_eq!(messages[0].read().text(), "café \u{fffd} \\ud83d 😀");
+fn half_a_surrogate_pair_becomes_the_replacement_character() {
+    for half in [r"\ud83d", r"\uDE00"] {
+        assert_eq!(text(&ODD.replace(r"\ufffd", half), &[]), ODD);
+    }
 }
 
 #[test]

@@ -45,16 +45,6 @@ impl<'a> Values<'a> {
         self.torn_line
     }
 
-    pub(super) fn expect_end(&self) -> Result<(), ReadErrorKind> {
-        let rest = self.rest();
-        if rest.is_empty() {
-            return Ok(());
-        }
-        let (line, column) = self.place(rest);
-        let cause = "more follows the first value; give each a file of its own".into();
-        Err(ReadErrorKind::Json { line, column, cause })
-    }
-
     fn rest(&self) -> &'a str {
         self.text.get(self.stream.byte_offset()..).unwrap_or_default().trim_start()
     }

@@ -191,6 +191,9 @@ impl View {
         self.unsettle(index);
         let Item { parts, repairs, .. } = &mut self.items[index];
         let (wording, accepts) = (&*self.wording, self.model.accepts);
+        if accepts.repeated_ids {
+            self.call_ids.clear();
+        }
         let mut mender = Mender { wording, accepts, ids: &mut self.call_ids, repairs };
         if answered.outcome == Outcome::Interrupted {
             mender.report(slot, RepairKind::MissingResult);

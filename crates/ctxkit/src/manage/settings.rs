@@ -18,8 +18,9 @@ use crate::paths::PathArguments;
 pub struct Settings {
     pub(super) model: Model,
     pub(super) counter: Arc<dyn TokenCounter>,
+    pub(super) has_own_counter: bool,
     pub(super) paths: PathArguments,
-    system: Option<Arc<str>>,
+    pub(super) system: Option<Arc<str>>,
     tools: Arc<[ToolSpec]>,
     tools_hash: Chain,
     pub(super) pins: Arc<[Pin]>,
@@ -36,6 +37,7 @@ impl Settings {
         Self {
             model: model.into(),
             counter: Arc::new(Estimate),
+            has_own_counter: false,
             paths: PathArguments::default(),
             system: None,
             tools: Arc::default(),
@@ -112,7 +114,7 @@ impl Settings {
 
     /// Counts with this, not with [`Estimate`].
     pub fn with_counter(self, counter: impl TokenCounter + 'static) -> Self {
-        Self { counter: Arc::new(counter), ..self }
+        Self { counter: Arc::new(counter), has_own_counter: true, ..self }
     }
 
     pub(super) fn compactor(&self) -> Result<Compactor, InvalidSetting> {

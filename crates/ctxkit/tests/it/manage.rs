@@ -1,8 +1,10 @@
 //! `manage`, on histories that a host keeps.
 
 mod background;
+mod bodies;
 mod guidance;
 mod notes;
+mod recorded;
 mod recovery;
 mod stored;
 
