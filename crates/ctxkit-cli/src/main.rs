@@ -51,7 +51,7 @@ enum Command {
     Explain(explain::Args),
     /// Count what a recorded run holds
     Inspect(inspect::Args),
-    /// Replay recorded runs under policies, and compare cost and retention
+    /// Replay recorded runs under policies, and compare their cost and re-reads
     Replay(replay::Args),
     /// Fit one request body into a window
     Compact(compact::Args),

@@ -34,12 +34,14 @@ mod engine;
 mod error;
 mod excerpt;
 mod floor;
+mod note;
 mod plan;
 mod policy;
 mod recall;
 mod shrink;
 mod strategy;
 mod summary;
+mod tool_use;
 mod wording;
 mod wrapper;
 
@@ -57,3 +59,9 @@ pub use recall::Recall;
 pub use strategy::{Situation, Strategy};
 pub use summary::{ModelSummarizer, Span, Summarizer, SummaryError, transcript};
 pub use wording::CompactWording;
+
+/// What other ctxkit crates need. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::tool_use::replaced_texts;
+}

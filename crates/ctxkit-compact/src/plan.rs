@@ -68,6 +68,9 @@ impl Plan {
     }
 }
 
+/// The most that a summary spends on its working set, unless it is told otherwise.
+pub(crate) const WORKING_SET: Tokens = Tokens::new(16_000);
+
 /// The summary that a [`Plan`] asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
@@ -75,6 +78,9 @@ pub struct Summary {
     pub(crate) through: EntryId,
     pub(crate) at_most: Option<Tokens>,
     pub(crate) names: Tokens,
+    pub(crate) working_set: Tokens,
+    /// Whether it leaves room unused, and keeps only what is worth paying for in every request.
+    pub(crate) is_frugal: bool,
     pub(crate) author: Author,
 }
 
@@ -90,7 +96,14 @@ impl Summary {
     /// A summary of the entries up to and including `last`, in at most a tenth of the window. The
     /// compactor's summarizer writes it; without one it is a digest.
     pub fn through(last: EntryId) -> Self {
-        Self { through: last, at_most: None, names: Tokens::ZERO, author: Author::Best }
+        Self {
+            through: last,
+            at_most: None,
+            names: Tokens::ZERO,
+            working_set: WORKING_SET,
+            is_frugal: false,
+            author: Author::Best,
+        }
     }
 
     /// Like [`through`](Self::through), but made by code alone, so that it costs and risks no call.
@@ -101,6 +114,13 @@ impl Summary {
     /// Sets the largest count that it may have.
     pub fn at_most(mut self, tokens: Tokens) -> Self {
         self.at_most = Some(tokens);
+        self
+    }
+
+    /// Spends up to this count, 16,000 by default, on the *working set*: excerpts of the text that
+    /// the agent wrote, is editing or is acting on.
+    pub fn with_working_set(mut self, tokens: Tokens) -> Self {
+        self.working_set = tokens;
         self
     }
 

@@ -9,6 +9,7 @@ use ladder::Ladder;
 pub(crate) use ladder::before_tail;
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 use settings::Settings;
+pub(crate) use settings::{SKILL_TOOLS, is_named};
 
 use crate::{Plan, Situation, Strategy};
 
@@ -47,11 +48,11 @@ impl Policy {
     /// policy removes it once the rent paid has reached that price, at the model's own
     /// [`Prices`](ctxkit_core::Prices), so the view stays small however large the window is.
     ///
-    /// It does so by a summary that leaves a tail of 8,000 tokens and lists the names in use, or,
-    /// [without summaries](Self::without_summaries), by clearing. When the cache has expired in a
-    /// pause, clearing is free and is done at once. In a file it is `lean = true, names = 2000`.
+    /// It does so by a summary, which keeps the [working set](Self::working_set) and a short tail,
+    /// or, [without summaries](Self::without_summaries), by clearing. When the cache has expired in
+    /// a pause, clearing is free and is done at once. In a file it is `lean = true`.
     pub fn lean() -> Self {
-        Self(Settings { lean: true, names: Tokens::new(2_000), ..Settings::default() })
+        Self(Settings { lean: true, ..Settings::default() })
     }
 
     /// Removes nothing. A request that is too large cannot fit.
@@ -84,6 +85,16 @@ impl Policy {
         Self(Settings { keep_recent, ..self.0 })
     }
 
+    /// Keeps the results of this tool from being cleared, unless the request would not fit
+    /// otherwise. Other agents' tools for loading a skill are protected by default.
+    ///
+    /// The name matches in any letter case, and after a prefix such as `mcp__bank__`. In a file,
+    /// `protected_tools` is the whole list.
+    pub fn protect_tool(mut self, name: impl Into<String>) -> Self {
+        self.0.protected_tools.push(name.into());
+        self
+    }
+
     /// What a rewrite has to free. At zero, results are cleared at every step.
     pub fn min_gain(self, min_gain: Share) -> Self {
         Self(Settings { min_gain, ..self.0 })
@@ -102,6 +113,12 @@ impl Policy {
     /// The most of the window for a summary.
     pub fn summary_share(self, summary_share: Share) -> Self {
         Self(Settings { summary_share, ..self.0 })
+    }
+
+    /// The most tokens of a summary for its *working set*: excerpts, word for word, of the text
+    /// that the agent wrote, is editing or is acting on.
+    pub fn working_set(self, tokens: impl Into<Tokens>) -> Self {
+        Self(Settings { working_set: tokens.into(), ..self.0 })
     }
 
     /// How many tokens of a summary list the code names that were most used lately.

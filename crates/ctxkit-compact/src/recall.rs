@@ -1,17 +1,16 @@
+mod search;
+
 use ctxkit_core::{
-    Access, Block, BoxFuture, Content, Share, Tokens, Tool, ToolContext, ToolOutput, ToolSpec,
-    quote,
+    Access, BoxFuture, Content, Share, Tokens, Tool, ToolContext, ToolOutput, ToolSpec, quote,
 };
-use ctxkit_thread::{Entry, EntryId, PartId, PartState, Thread, View};
+use ctxkit_thread::{PartId, Thread, View};
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 
-use crate::{CompactWording, excerpt, floor, summary::describe};
+use crate::{CompactWording, excerpt, floor, policy, summary::describe};
 
 /// A page is half of what the default policy lets one result have, and at most this.
 const MAX_PAGE: Tokens = Tokens::new(8_000);
-/// How many bytes on each side of a match are shown.
-const CONTEXT: usize = 80;
 /// A page can start or end inside the wrapper that its text had, so it gets one of its own.
 const TAG: &str = "recalled";
 
@@ -43,7 +42,7 @@ impl Recall {
             "type": "object",
             "properties": {
                 "id": { "type": "string", "description": "From a placeholder or a search, such as \"12.3\"." },
-                "query": { "type": "string", "description": "Text to find, in any letter case." },
+                "query": { "type": "string", "description": "A phrase or a few words, in any letter case." },
                 "offset": { "type": "integer", "description": "Where the last page said to go on." },
             },
         });
@@ -51,8 +50,17 @@ impl Recall {
         Self { spec, wording: wording.clone() }
     }
 
-    pub(crate) fn is_offered(view: &View) -> bool {
-        view.preamble().tools.iter().any(|tool| &*tool.name == Self::NAME)
+    /// The name under which the thread offers this tool. An MCP client puts the server's name
+    /// before it, as in `mcp__ctxkit__recall`; another server's `recall` takes other arguments.
+    pub(crate) fn offered_as(view: &View) -> Option<&str> {
+        let is_ours = |tool: &&ToolSpec| {
+            let takes = |key: &&str| tool.parameters["properties"].get(key).is_some();
+            let name = &*tool.name;
+            name == Self::NAME
+                || policy::is_named(name, Self::NAME)
+                    && (name.contains("ctxkit") || ["id", "query", "offset"].iter().all(takes))
+        };
+        view.preamble().tools.iter().find(is_ours).map(|tool| &*tool.name)
     }
 
     fn answer(&self, thread: &Thread, arguments: Arguments) -> Result<ToolOutput, String> {
@@ -92,14 +100,15 @@ impl Recall {
         let end = text.ceil_char_boundary(start + shown.len().max(1));
         let page = Content::from(self.page(&text[start..end], (end < text.len()).then_some(end)));
         let images = block.images().filter(|_| start == 0).cloned().map(Content::Image);
-        Ok(ToolOutput::new(std::iter::once(page).chain(images)))
+        let documents = block.opaques().filter(|opaque| opaque.is_media && start == 0);
+        let documents =
+            documents.filter(|_| block.as_result().is_some()).cloned().map(Content::from);
+        Ok(ToolOutput::new(std::iter::once(page).chain(images).chain(documents)))
     }
 
-    /// One line for each block that matches, newest first. The offset counts those lines.
+    /// One line for each block that matches, the best first. The offset counts those lines.
     fn search(&self, thread: &Thread, query: &str, offset: usize, page: Tokens) -> String {
-        let (view, query) = (thread.view(), query.trim().to_lowercase());
-        let entries = thread.history().filter(|entry| entry.id != EntryId::SUMMARY);
-        let matches = entries.flat_map(|entry| matches(view, &entry, &query));
+        let (view, matches) = (thread.view(), search::matches(thread, query));
         let (mut found, mut used) = (Vec::new(), Tokens::ZERO);
         for (index, line) in matches.enumerate().skip(offset) {
             used += view.counter().text(&line);
@@ -119,31 +128,6 @@ impl Recall {
         let Some(next) = next else { return page };
         format!("{page}\n{}", self.wording.recall_more.replace("{offset}", &next.to_string()))
     }
-}
-
-/// A line for each block of the entry that holds `query` and that the view does not show whole.
-fn matches(view: &View, entry: &Entry, query: &str) -> Vec<String> {
-    let line = |(index, block): (usize, &Block)| {
-        let id = entry.id.part(index);
-        let is_whole = view.part(id).is_some_and(|part| part.state() == PartState::Whole);
-        let text = describe(block).filter(|_| !is_whole)?;
-        let at = find_ignoring_case(&text, query)?;
-        let start = text.floor_char_boundary(at.saturating_sub(CONTEXT));
-        let end = text.ceil_char_boundary(at + query.len().min(CONTEXT) + CONTEXT);
-        let around: Vec<_> = text[start..end].split_whitespace().collect();
-        Some(format!("id {id}, offset {start}: {}", around.join(" ")))
-    };
-    entry.blocks.iter().enumerate().rev().filter_map(line).collect()
-}
-
-/// Lower case changes the length of a few letters, so the place is mapped back.
-fn find_ignoring_case(text: &str, lower_query: &str) -> Option<usize> {
-    let found = text.to_lowercase().find(lower_query)?;
-    let mut lower_len = 0;
-    text.char_indices().find_map(|(index, c)| {
-        lower_len += c.to_lowercase().map(char::len_utf8).sum::<usize>();
-        (lower_len > found).then_some(index)
-    })
 }
 
 impl Default for Recall {

@@ -6,20 +6,26 @@ use ctxkit_core::{Block, Share, TokenCounter, Tokens};
 use ctxkit_thread::{Change, Part, PartId, PartState, Rule, ThreadError, View};
 use serde_json::{Value, json};
 
-use crate::{CompactWording, Recall, excerpt, floor, plan::Step, wording};
+use crate::{
+    CompactWording, excerpt, floor,
+    note::{Notes, bracketed},
+    plan::Step,
+};
 
 /// Strings of arguments that are no longer than this are never cut: they are paths and names.
 const SHORT_STRING: usize = 120;
+/// Providers allow no longer name for a tool.
+const MAX_NAME: usize = 64;
 
 pub(crate) struct Shrinker<'a> {
     view: &'a View,
     wording: &'a CompactWording,
-    offers_recall: bool,
+    notes: Notes<'a>,
 }
 
 impl<'a> Shrinker<'a> {
     pub(crate) fn new(view: &'a View, wording: &'a CompactWording) -> Self {
-        Self { view, wording, offers_recall: Recall::is_offered(view) }
+        Self { view, wording, notes: Notes::new(view, wording) }
     }
 
     /// The change that `step` stands for, unless it would make nothing smaller.
@@ -36,13 +42,19 @@ impl<'a> Shrinker<'a> {
             Step::Clear(id) => (self.part(id)?, self.clear(id)?),
             Step::Shorten(id, tokens) => (self.part(id)?, self.shorten(self.part(id)?, tokens)?),
             Step::DropImages(id) => {
-                let note = self.note(&self.wording.image_dropped, id, 0);
+                let shown = self.part(id)?.shown();
+                let template = match shown.is_some_and(|it| it.media_count() > it.images().count())
+                {
+                    true => &self.wording.media_dropped,
+                    false => &self.wording.image_dropped,
+                };
+                let note = self.note(template, id, 0);
                 (self.part(id)?, Change::DropImages { part: id, note })
             }
         };
         let (instead, shown) = (self.view.preview(&change)?, part.shown());
         let shrinks = instead.zip(shown).is_some_and(|(instead, shown)| {
-            instead.images().count() < shown.images().count()
+            instead.media_count() < shown.media_count()
                 || part.state() != PartState::Cleared
                     && self.view.counter().block(&instead) < part.tokens()
         });
@@ -57,7 +69,13 @@ impl<'a> Shrinker<'a> {
         let skill = self.view.item(part.entry()).filter(|item| floor::is_skill(item));
         let note = match skill.and_then(|item| item.pin()) {
             Some(pin) => bracketed(&self.wording.skill_unloaded.replace("{key}", &pin.key)),
-            None => self.note(&self.wording.cleared, part, bytes(self.part(part)?.original())),
+            None => {
+                let template = match self.tool(part) {
+                    Some(tool) => &self.wording.cleared_result.replace("{tool}", tool),
+                    None => &*self.wording.cleared,
+                };
+                self.note(template, part, bytes(self.part(part)?.original()))
+            }
         };
         Ok(Change::Clear { part, note })
     }
@@ -80,8 +98,8 @@ impl<'a> Shrinker<'a> {
         let padded = format!("\n{}\n", note(text.len())).into();
         let bare = self.view.preview(&Change::Cut { part: id, head: 0, tail: 0, note: padded })?;
         let mut room = tokens - bare.map(|bare| counter.block(&bare)).unwrap_or_default();
-        if shown.images().next().is_some() {
-            // An image that takes all the room is no reason to lose the words that go with it.
+        if shown.media_count() > 0 {
+            // An image or a document that takes all the room is no reason to lose the words that go with it.
             room = room.max(tokens * Share::percent(25));
         }
         let gap = excerpt::middle(&text, room, counter);
@@ -133,21 +151,15 @@ impl<'a> Shrinker<'a> {
     }
 
     fn note(&self, template: &str, id: PartId, bytes: usize) -> Arc<str> {
-        let wording = self.wording;
-        let is_result = self.view.part(id).is_some_and(|it| it.original().as_result().is_some());
-        let advice = match (self.offers_recall, is_result) {
-            (true, _) => wording.use_recall.replace("{id}", &id.to_string()),
-            (false, true) => wording.call_again.to_string(),
-            (false, false) => String::new(),
-        };
-        let note = template.replace("{bytes}", &wording::number(bytes as u64));
-        bracketed(&format!("{note} {advice}"))
+        self.notes.about(Some(id), template, bytes)
     }
-}
 
-/// The brackets also keep a note from being blank, whatever the wording.
-fn bracketed(note: &str) -> Arc<str> {
-    format!("[{}]", note.trim()).into()
+    /// The name of the tool that returned this part, if it is a result.
+    fn tool(&self, id: PartId) -> Option<&'a str> {
+        let (call, _) = self.view.item(id.entry())?.exchanges().find(|it| it.1.id() == id)?;
+        let name = &*call.original().as_call()?.name;
+        Some(&name[..name.floor_char_boundary(MAX_NAME)])
+    }
 }
 
 /// Whether all that the part shows is a note, for an image that is gone or a block that this model
@@ -163,9 +175,7 @@ fn bytes(block: &Block) -> usize {
         Block::ToolResult(result) => result.text().len(),
         _ => block.as_text().map_or(0, str::len),
     };
-    text + block
-        .images()
-        .filter_map(|image| image.base64())
-        .map(|it| it.len() / 4 * 3)
-        .sum::<usize>()
+    let media = block.opaques().filter(|opaque| opaque.is_media).map(|opaque| &*opaque.json);
+    let encoded = block.images().filter_map(|image| image.base64()).chain(media);
+    text + encoded.map(|base64| base64.len() / 4 * 3).sum::<usize>()
 }

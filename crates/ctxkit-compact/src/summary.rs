@@ -1,7 +1,12 @@
 mod compose;
+mod files;
 mod model;
 mod names;
 mod record;
+mod said;
+mod steps;
+mod todo;
+mod working_set;
 
 use std::{fmt, sync::Arc};
 

@@ -26,6 +26,22 @@ pub(crate) struct Gap<'a> {
     reopen: Option<&'a str>,
 }
 
+/// One of the outermost wrappers of a text.
+pub(crate) struct Wrapped<'a> {
+    pub(crate) tag: &'a str,
+    /// Where it stands in the text, with its tags.
+    pub(crate) whole: Range<usize>,
+    pub(crate) body: &'a str,
+    /// What follows the name in the opening tag.
+    pub(crate) attributes: &'a str,
+}
+
+impl<'a> Wrapped<'a> {
+    pub(crate) fn attribute(&self, name: &str) -> Option<&'a str> {
+        self.attributes.split_once(&format!(" {name}=\""))?.1.split('"').next()
+    }
+}
+
 impl<'a> Wrappers<'a> {
     pub(crate) fn of(text: &'a str) -> Self {
         let last_closing: HashMap<_, _> =
@@ -41,6 +57,15 @@ impl<'a> Wrappers<'a> {
             }
         }
         Self { text, found }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Wrapped<'a>> {
+        self.found.iter().map(|Wrapper { tag, whole, body }| {
+            let text = &self.text[body.clone()];
+            let attributes = &self.text[whole.start + 1 + tag.len()..body.start - ">\n".len()];
+            let body = text.strip_suffix('\n').unwrap_or(text);
+            Wrapped { tag, whole: whole.clone(), body, attributes }
+        })
     }
 
     /// As much as a gap can add to its note.

@@ -29,8 +29,8 @@
 //! # }).unwrap();
 //! ```
 //!
-//! A replay cannot show how the agent would have acted on another context. Its
-//! [retention](Score::retention) is a proxy, and task success is not measured.
+//! A replay cannot show how the agent would have acted on another context. It counts the
+//! [re-reads](Score::rereads) that a strategy would have forced, and does not measure task success.
 
 mod baseline;
 mod cache;

@@ -2,7 +2,7 @@ mod audit;
 mod counter;
 mod largest;
 mod playback;
-mod retention;
+mod rereads;
 mod scorer;
 mod script;
 

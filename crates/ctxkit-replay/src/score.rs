@@ -3,7 +3,7 @@ use std::{iter::Sum, ops};
 use ctxkit_core::Tokens;
 use serde::{Serialize, Serializer};
 
-/// What one request, or a sum of many, cost and kept.
+/// What one request, or a sum of many, cost and lost.
 ///
 /// A request that cannot fit is priced as if it were sent, so that failing saves nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,10 +17,18 @@ pub struct Score {
     pub peak: Tokens,
     /// The part of `tokens` that was read from the prompt cache.
     pub cached: Tokens,
-    /// The price, summaries included, as so many uncached input tokens.
+    /// The price, summaries and re-reads included, as so many uncached input tokens.
     pub cost: Tokens,
     /// The part of `cost` that paid for summaries.
     pub summary_cost: Tokens,
+    /// The part of `cost` that paid for re-reads: one more request for each, and the text that it
+    /// fetches, which stays in the requests until the next rewrite.
+    pub reread_cost: Tokens,
+    /// Recorded replies with an edit, which has to quote a text that had come up before.
+    pub edits: usize,
+    /// The `edits` whose text had left the request, so that the agent would have had to read it
+    /// again. This guards against saving money by forgetting, and says nothing of task success.
+    pub rereads: usize,
     /// Requests that do not start with the whole of the one before.
     pub rewrites: usize,
     /// Requests before which results were cleared.
@@ -35,19 +43,9 @@ pub struct Score {
     pub invalid: usize,
     /// Requests without the user's latest message, word for word.
     pub task_lost: usize,
-    /// The names of code that the recorded agent's next calls used, and that came up before.
-    pub needed: usize,
-    /// How many of the `needed` names the request held.
-    pub kept: usize,
 }
 
 impl Score {
-    /// The share of the [`needed`](Self::needed) names that were [`kept`](Self::kept), or 1 if none
-    /// was needed. It guards against saving money by forgetting, and says nothing of task success.
-    pub fn retention(&self) -> f64 {
-        if self.needed == 0 { 1.0 } else { self.kept as f64 / self.needed as f64 }
-    }
-
     /// How often a request could not fit, was invalid or lost the task.
     pub fn violations(&self) -> usize {
         self.cannot_fit + self.invalid + self.task_lost
@@ -62,6 +60,9 @@ impl Score {
             ("cached", self.cached.get().into()),
             ("cost", self.cost.get().into()),
             ("summary_cost", self.summary_cost.get().into()),
+            ("reread_cost", self.reread_cost.get().into()),
+            ("edits", self.edits.into()),
+            ("rereads", self.rereads.into()),
             ("rewrites", self.rewrites.into()),
             ("clears", self.clears.into()),
             ("summaries", self.summaries.into()),
@@ -70,9 +71,6 @@ impl Score {
             ("cannot_fit", self.cannot_fit.into()),
             ("invalid", self.invalid.into()),
             ("task_lost", self.task_lost.into()),
-            ("needed", self.needed.into()),
-            ("kept", self.kept.into()),
-            ("retention", self.retention().into()),
         ]
     }
 }
@@ -93,6 +91,9 @@ impl ops::Add for Score {
             cached: self.cached + other.cached,
             cost: self.cost + other.cost,
             summary_cost: self.summary_cost + other.summary_cost,
+            reread_cost: self.reread_cost + other.reread_cost,
+            edits: self.edits + other.edits,
+            rereads: self.rereads + other.rereads,
             rewrites: self.rewrites + other.rewrites,
             clears: self.clears + other.clears,
             summaries: self.summaries + other.summaries,
@@ -100,8 +101,6 @@ impl ops::Add for Score {
             cannot_fit: self.cannot_fit + other.cannot_fit,
             invalid: self.invalid + other.invalid,
             task_lost: self.task_lost + other.task_lost,
-            needed: self.needed + other.needed,
-            kept: self.kept + other.kept,
         }
     }
 }

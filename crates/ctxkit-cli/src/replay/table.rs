@@ -10,7 +10,7 @@ const HEADER: [&str; 9] = [
     "policy",
     "cost",
     "vs off",
-    "retention",
+    "re-reads",
     "peak",
     "rewrites",
     "clears",
@@ -27,8 +27,9 @@ pub(super) fn print(report: &Report) -> io::Result<()> {
         table(&format!("All {} runs", report.runs.len()), &report.totals)?;
     }
     output::line(
-        "Cost is in input tokens, with the prompt cache and summaries counted. A violation is mostly\n\
-         a request that cannot fit. Retention is a proxy: task success is not measured.",
+        "A re-read is an edit whose old text had left the request; after it comes the number of edits.\n\
+         Cost is in input tokens, with the prompt cache, summaries and re-reads counted. A violation is\n\
+         mostly a request that cannot fit. Task success is not measured.",
     )
 }
 
@@ -40,7 +41,7 @@ fn table(title: &str, totals: &[Total]) -> io::Result<()> {
             inert::name(policy),
             score.cost.to_string(),
             format!("{:.2}", score.cost.get().max(1) as f64 / unmanaged.cost.get().max(1) as f64),
-            format!("{:.2}%", 100.0 * score.retention()),
+            format!("{}/{}", score.rereads, score.edits),
             score.peak.to_string(),
             score.rewrites.to_string(),
             score.clears.to_string(),

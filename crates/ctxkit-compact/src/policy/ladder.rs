@@ -3,7 +3,7 @@
 use ctxkit_core::{Share, Tokens};
 use ctxkit_thread::{EntryId, EntryKind, Item, Part, PartState, Source, View};
 
-use super::Settings;
+use super::{Settings, is_named, rent};
 use crate::{Plan, Reason, Situation, Summary, floor, plan::Author};
 
 /// About what a cleared result still counts.
@@ -87,7 +87,17 @@ impl<'a> Ladder<'a> {
     pub(super) fn stale(self) -> impl Iterator<Item = &'a Part> {
         let unseen = self.view.unseen().first().map_or(0, |newest| newest.results().len());
         let older = self.results().skip(self.policy.keep_recent.max(unseen));
-        older.filter(|part| is_worth_clearing(part))
+        older.filter(move |part| self.may_clear(part))
+    }
+
+    /// Whether a result is worth clearing, and its tool is not protected.
+    pub(super) fn may_clear(self, result: &Part) -> bool {
+        let is_protected = || {
+            let mut exchanges = self.view.item(result.id().entry())?.exchanges();
+            let call = exchanges.find(|it| it.1.id() == result.id())?.0.original().as_call()?;
+            Some(self.policy.protected_tools.iter().any(|tool| is_named(&call.name, tool)))
+        };
+        is_worth_clearing(result) && is_protected() != Some(true)
     }
 
     fn summarize(self) -> Option<Plan> {
@@ -110,12 +120,13 @@ impl<'a> Ladder<'a> {
 
     pub(super) fn tail(self) -> Tokens {
         let tail = self.share(self.policy.tail);
-        if self.policy.lean { tail.min(super::rent::TAIL) } else { tail }
+        if self.policy.lean { tail.min(rent::TAIL) } else { tail }
     }
 
     pub(super) fn summary(self, through: EntryId) -> Summary {
         let at_most = self.share(self.policy.summary_share);
-        Summary::digest(through).at_most(at_most).with_names(self.policy.names)
+        let summary = Summary::digest(through).at_most(at_most).with_names(self.policy.names);
+        Summary { is_frugal: self.policy.lean, ..summary.with_working_set(self.policy.working_set) }
     }
 }
 

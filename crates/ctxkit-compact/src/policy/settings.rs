@@ -1,6 +1,21 @@
 use ctxkit_core::{InvalidSetting, Share, Tokens};
 use serde::{Deserialize, Serialize};
 
+use crate::plan::WORKING_SET;
+
+/// The tools with which other agents load a skill. What they return is instructions, not data.
+pub(crate) const SKILL_TOOLS: [&str; 6] =
+    ["skill", "activate_skill", "load_skill", "read_skill", "skill_view", "use_skill"];
+
+/// Whether `offered` is the tool `name`, in any letter case and after any prefix of an MCP client.
+pub(crate) fn is_named(offered: &str, name: &str) -> bool {
+    let split = offered.len().checked_sub(name.len()).and_then(|at| offered.split_at_checked(at));
+    split.is_some_and(|(prefix, rest)| {
+        rest.eq_ignore_ascii_case(name)
+            && (prefix.is_empty() || prefix.ends_with(['_', '-', '.', ':', '/']))
+    })
+}
+
 /// The numbers and switches of a [`Policy`](super::Policy), as a file has them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -12,11 +27,13 @@ pub(super) struct Settings {
     pub(super) clearing: bool,
     pub(super) clear_at: Share,
     pub(super) keep_recent: usize,
+    pub(super) protected_tools: Vec<String>,
     pub(super) min_gain: Share,
     pub(super) summaries: bool,
     pub(super) summarize_at: Share,
     pub(super) tail: Share,
     pub(super) summary_share: Share,
+    pub(super) working_set: Tokens,
     pub(super) names: Tokens,
     pub(super) digest: bool,
     pub(super) lean: bool,
@@ -32,11 +49,13 @@ impl Default for Settings {
             clearing: true,
             clear_at: Share::percent(50),
             keep_recent: 20,
+            protected_tools: SKILL_TOOLS.map(String::from).into(),
             min_gain: Share::percent(10),
             summaries: true,
             summarize_at: Share::percent(70),
             tail: Share::percent(15),
             summary_share: Share::percent(10),
+            working_set: WORKING_SET,
             names: Tokens::ZERO,
             digest: true,
             lean: false,

@@ -2,32 +2,30 @@
 
 use std::sync::Arc;
 
-use ctxkit_core::{Block, Message, Request, Share, TokenCounter, Tokens, TouchKind, quote};
-use ctxkit_thread::{EntryId, EntryKind, Item, Part, Thread, View};
+use ctxkit_core::{Message, Request, Share, TokenCounter, Tokens, TouchKind, quote};
+use ctxkit_thread::{EntryId, Item, Thread, View};
 
-use super::{Span, SummaryError, describe, names};
-use crate::{CompactWording, Recall, Summary, excerpt, floor};
+use super::{Span, SummaryError, files, names};
+use crate::{CompactWording, Summary, excerpt, floor, note::Notes, wrapper::Wrappers};
 
 // A summary is paid for in every later request, so its sections stay this small however large the
 // window is.
 const NARRATIVE: Tokens = Tokens::new(2_000);
-const MESSAGES: Tokens = Tokens::new(2_000);
-const FILES: Tokens = Tokens::new(400);
+const PLAN: Tokens = Tokens::new(1_000);
+const FILES: Tokens = Tokens::new(300);
 const STEPS: Tokens = Tokens::new(800);
-/// The most of one of the user's messages, and of one thing said or done.
-const ONE_MESSAGE: Tokens = Tokens::new(600);
-const ONE_STEP: Tokens = Tokens::new(60);
-/// Less than this of a message or a step says nothing.
+/// Less than this of a narrative says nothing.
 const LEAST: Tokens = Tokens::new(12);
 
 const NARRATIVE_TAG: &str = "summary";
 
 pub(crate) struct Composer<'a> {
-    thread: &'a Thread,
-    view: &'a View,
-    counter: &'a dyn TokenCounter,
-    wording: &'a Arc<CompactWording>,
-    summary: Summary,
+    pub(super) thread: &'a Thread,
+    pub(super) view: &'a View,
+    pub(super) counter: &'a dyn TokenCounter,
+    pub(super) wording: &'a Arc<CompactWording>,
+    pub(super) notes: Notes<'a>,
+    pub(super) summary: Summary,
     /// Our count of what the summary replaces.
     replaced: Tokens,
     /// The largest count that the summary may have.
@@ -44,8 +42,8 @@ impl<'a> Composer<'a> {
         let replaced = floor::span(view, summary.through).map(Item::tokens).sum();
         let tenth = || floor::count_for(view, view.limits().share(Share::percent(10)));
         let budget = summary.at_most.unwrap_or_else(tenth);
-        let composer =
-            Self { thread, view, counter: &**view.counter(), wording, summary, replaced, budget };
+        let (counter, notes) = (&**view.counter(), Notes::new(view, wording));
+        let composer = Self { thread, view, counter, wording, notes, summary, replaced, budget };
         match composer.count(&composer.opening()) < replaced.min(budget) {
             true => Ok(composer),
             false => Err(SummaryError::NothingToSummarize),
@@ -79,70 +77,114 @@ impl<'a> Composer<'a> {
         } else if self.count(&self.opening()) + self.counter.text(narrative) >= self.replaced {
             return Err(SummaryError::NoSmaller);
         }
-        let mut text = self.opening();
-        self.add(&mut text, self.budget, |room| self.narrative(narrative, room.scale(0.8)));
-        if text == self.opening() {
+        let mut draft = self.draft();
+        let room = self.room_for_narrative(&draft, 0.8);
+        if !self.add(&mut draft, |_| self.narrative(narrative, room)) {
             return Err(SummaryError::NoSmaller);
         }
-        self.finish(text, Tokens::ZERO)
+        self.finish(draft, Tokens::ZERO)
     }
 
     /// The summary without a model: it keeps the last narrative, and lists the last steps.
     pub(crate) fn digest(&self) -> Result<String, SummaryError> {
-        let mut text = self.opening();
-        if let Some(narrative) = self.last_narrative() {
-            self.add(&mut text, self.budget, |room| self.narrative(narrative, room.scale(0.5)));
+        let mut draft = self.draft();
+        if let Some(narrative) = self.last_sections(NARRATIVE_TAG).pop() {
+            let room = self.room_for_narrative(&draft, 0.5);
+            self.add(&mut draft, |_| self.narrative(narrative, room));
         }
-        self.finish(text, STEPS)
+        self.finish(draft, STEPS)
     }
 
-    /// Adds the facts. They never take back more than half of what the summary frees.
-    fn finish(&self, mut text: String, steps: Tokens) -> Result<String, SummaryError> {
-        let taken = self.count(&text);
-        let budget = self.budget.min(taken + (self.replaced - taken) * Share::percent(50));
-        self.add(&mut text, budget, |room| self.messages(MESSAGES.min(room.scale(0.6))));
-        for (kind, heading) in [
-            (TouchKind::Changed, &self.wording.files_changed),
-            (TouchKind::Read, &self.wording.files_read),
+    /// A narrative may take this share of the room. It gives way to the user's words, down to 40%.
+    fn room_for_narrative(&self, draft: &Draft, share: f64) -> Tokens {
+        let room = draft.budget - draft.count;
+        if room.scale(0.4) >= NARRATIVE {
+            return room.scale(0.4);
+        }
+        let said = self.earlier_messages(room.scale(0.6));
+        room.scale(share).min(room - said.map(|it| self.line_count(&it)).unwrap_or_default())
+    }
+
+    /// Adds the facts, the most needed first. They never take back more than half of what the
+    /// summary frees, except that the user's words may take three quarters.
+    fn finish(&self, mut draft: Draft, steps: Tokens) -> Result<String, SummaryError> {
+        let (taken, freed) = (draft.count, self.replaced - draft.count);
+        draft.budget = self.budget.min(taken + freed * Share::percent(75));
+        // The open items and the last steps get a little room even beside many messages.
+        let has_calls =
+            floor::span(self.view, self.summary.through).any(|it| !it.results().is_empty());
+        self.add(&mut draft, |room| {
+            self.earlier_messages(room.scale(if has_calls { 0.85 } else { 0.97 }))
+        });
+
+        draft.budget = self.budget.min(taken + freed * Share::percent(50));
+        self.add(&mut draft, |room| self.plan(PLAN.min(room.scale(0.6))));
+        let files = self.files();
+        for (kind, heading, tag) in [
+            (TouchKind::Changed, &self.wording.files_changed, files::CHANGED),
+            (TouchKind::Read, &self.wording.files_read, files::READ),
         ] {
-            let touched = self.view.touched().into_iter().filter(|touch| touch.kind == kind);
-            let paths = touched.map(|touch| &*touch.path);
-            self.add(&mut text, budget, |room| {
-                self.list(heading, "files", paths, FILES.min(room.scale(0.4)))
-            });
+            let paths = files.of_kind(kind).map(|path| format!("{path}\n"));
+            self.add(&mut draft, |room| self.list(heading, tag, paths, FILES.min(room.scale(0.4))));
         }
-        self.add(&mut text, budget, |room| self.last_steps(steps.min(room.scale(0.7))));
+        self.add(&mut draft, |room| self.last_steps(steps.min(room.scale(0.7))));
         if !self.summary.names.is_zero() {
-            let names = names::most_used(self.thread, self.summary.through, &text);
-            self.add(&mut text, budget, |room| {
-                let names = names.iter().map(String::as_str);
-                self.list(
-                    &self.wording.names,
-                    "names",
-                    names,
-                    self.summary.names.min(room.scale(0.9)),
-                )
+            let names = names::most_used(self.thread, self.summary.through, &draft.text);
+            let names = names.iter().map(|name| format!(" {name}"));
+            let most = self.summary.names;
+            self.add(&mut draft, |room| {
+                self.list(&self.wording.names, "names", names, most.min(room.scale(0.9)))
             });
         }
-        if self.count(&text) < self.replaced { Ok(text) } else { Err(SummaryError::NoSmaller) }
+        self.add(&mut draft, |room| {
+            self.working_set(self.summary.working_set.min(room.scale(0.97)))
+        });
+        if draft.count < self.replaced { Ok(draft.text) } else { Err(SummaryError::NoSmaller) }
     }
 
-    /// Appends the section that `write` makes for the room that is left, if it keeps to it.
-    fn add(&self, text: &mut String, budget: Tokens, write: impl FnOnce(Tokens) -> Option<String>) {
-        let Some(section) = write(budget - self.count(text)) else { return };
-        let longer = format!("{text}\n\n{section}");
-        if self.count(&longer) <= budget {
-            *text = longer;
+    fn draft(&self) -> Draft {
+        let text = self.opening();
+        Draft { count: self.count(&text), text, budget: self.budget }
+    }
+
+    /// Appends the section that `write` makes for the room that is left, and says whether it did.
+    /// It does not if the section takes more.
+    fn add(&self, draft: &mut Draft, write: impl FnOnce(Tokens) -> Option<String>) -> bool {
+        let Some(section) = write(draft.budget - draft.count) else { return false };
+        let text = format!("{}\n\n{section}", draft.text);
+        let count = self.count(&text);
+        let fits = count <= draft.budget;
+        if fits {
+            *draft = Draft { text, count, budget: draft.budget };
         }
+        fits
     }
 
     fn count(&self, text: &str) -> Tokens {
         self.counter.block(&text.into())
     }
 
+    /// The count of `text` and a line break.
+    pub(super) fn line_count(&self, text: &str) -> Tokens {
+        self.counter.text(text) + Tokens::new(1)
+    }
+
+    /// The count of `text` if it is at most `most`, and otherwise a count above `most`. A huge text
+    /// is not read to its end.
+    pub(super) fn count_up_to(&self, text: &str, most: Tokens) -> Tokens {
+        match excerpt::head(text, most, self.counter).len() == text.len() {
+            true => self.counter.text(text),
+            false => most + Tokens::new(1),
+        }
+    }
+
+    /// The count of a section without its content.
+    pub(super) fn frame(&self, heading: &str, tag: &str) -> Tokens {
+        self.line_count(heading) + self.line_count(&quote(tag, &[], " "))
+    }
+
     fn opening(&self) -> String {
-        let recall = if Recall::is_offered(self.view) { &*self.wording.summary_recall } else { "" };
-        format!("[{}]", format!("{} {recall}", self.wording.summary).trim())
+        self.notes.with_search(&self.wording.summary).to_string()
     }
 
     fn narrative(&self, narrative: &str, room: Tokens) -> Option<String> {
@@ -151,74 +193,47 @@ impl<'a> Composer<'a> {
             .then(|| quote(NARRATIVE_TAG, &[], &excerpt::abridge(narrative, room, self.counter)))
     }
 
-    /// A narrative comes right after the opening, and nothing in it can close its tag.
-    fn last_narrative(&self) -> Option<&str> {
-        let text = self.view.part(EntryId::SUMMARY.part(0))?.original().as_text()?;
-        let (_, rest) = text.split_once("]\n\n")?;
-        let rest = rest.strip_prefix(&format!("<{NARRATIVE_TAG}>\n"))?;
-        Some(rest.split_once(&format!("\n</{NARRATIVE_TAG}>"))?.0)
+    /// The content of each section of the last summary that has this tag. Text that only looks like
+    /// a section, inside another, is not one.
+    pub(super) fn last_sections(&self, tag: &str) -> Vec<&'a str> {
+        let last = self.view.part(EntryId::SUMMARY.part(0));
+        let sections =
+            Wrappers::of(last.and_then(|it| it.original().as_text()).unwrap_or_default());
+        sections.iter().filter(|it| it.tag == tag).map(|it| it.body).collect()
     }
 
-    /// The first of the user's messages that leave, then the newest, for as long as there is room.
-    fn messages(&self, room: Tokens) -> Option<String> {
-        let mut said: Vec<_> = self.view.user_messages().collect();
-        said.pop();
-        said.retain(|(id, _)| *id <= self.summary.through);
-        let mut left = room - self.counter.text(&self.wording.earlier_messages) - LEAST;
-        let most = if said.len() > 1 { ONE_MESSAGE.min(left.scale(0.4)) } else { ONE_MESSAGE };
-        let mut take = |(_, blocks): &(EntryId, &[Block])| {
-            let text = blocks.iter().filter_map(describe).collect::<Vec<_>>().join("\n");
-            let room = Some(most.min(left - LEAST)).filter(|room| *room >= LEAST)?;
-            let quoted = quote("message", &[], &excerpt::abridge(&text, room, self.counter));
-            left -= self.counter.text(&quoted);
-            Some(quoted)
-        };
-        let (first, later) = said.split_first()?;
-        let mut lines = vec![self.wording.earlier_messages.to_string(), take(first)?];
-        let newest: Vec<_> = later.iter().rev().map_while(take).collect();
-        if let left_out @ 1.. = later.len() - newest.len() {
-            lines.push(self.wording.messages_left_out.replace("{count}", &left_out.to_string()));
-        }
-        lines.extend(newest.into_iter().rev());
-        Some(lines.join("\n"))
-    }
-
-    fn last_steps(&self, room: Tokens) -> Option<String> {
-        let steps = floor::span(self.view, self.summary.through);
-        let parts = steps.filter(|item| item.kind() == EntryKind::Step).flat_map(Item::parts);
-        let deeds = parts.rev().map(Part::original).filter(|block| block.as_result().is_none());
-        let lines = deeds.filter_map(describe).filter(|text| !text.trim().is_empty()).map(|text| {
-            let short = excerpt::abridge(&text, ONE_STEP, self.counter);
-            format!("- {}", short.split_whitespace().collect::<Vec<_>>().join(" "))
-        });
-        let mut lines = self.fitting(&self.wording.last_steps, lines, room)?;
-        lines.reverse();
-        Some(format!("{}\n{}", self.wording.last_steps, quote("steps", &[], &lines.join("\n"))))
-    }
-
-    fn list<'b>(
+    fn list(
         &self,
         heading: &str,
         tag: &str,
-        words: impl Iterator<Item = &'b str>,
+        pieces: impl Iterator<Item = String>,
         room: Tokens,
     ) -> Option<String> {
-        let words = self.fitting(heading, words.map(|word| format!(" {word}")), room)?;
-        Some(format!("{heading}\n{}", quote(tag, &[], words.concat().trim_start())))
+        let pieces = self.fitting(heading, tag, pieces, room)?;
+        Some(format!("{heading}\n{}", quote(tag, &[], pieces.concat().trim_start())))
     }
 
-    /// As many of the pieces as have room under a heading, if any has.
-    fn fitting(
+    /// As many of the pieces as have room in a section, if any has.
+    pub(super) fn fitting(
         &self,
         heading: &str,
+        tag: &str,
         pieces: impl Iterator<Item = String>,
         room: Tokens,
     ) -> Option<Vec<String>> {
-        let mut used = self.counter.text(heading) + LEAST;
+        let mut used = self.frame(heading, tag);
         let has_room = |piece: &String| {
             used += self.counter.text(piece);
             used <= room
         };
         Some(pieces.take_while(has_room).collect::<Vec<_>>()).filter(|pieces| !pieces.is_empty())
     }
+}
+
+/// A summary as far as it is written.
+struct Draft {
+    text: String,
+    count: Tokens,
+    /// The largest count that it may reach with its next section.
+    budget: Tokens,
 }

@@ -118,7 +118,10 @@ fn quoting(span: &Span, so_far: &str, piece: &str, budget: Tokens) -> Request {
 fn question(span: &Span, budget: Tokens) -> String {
     // Names and paths make a summary's words about two tokens each.
     let words = (budget.get() / 2).max(10).to_string();
-    let question = span.wording.summarize.replace("{words}", &words);
+    let mut question = span.wording.summarize.replace("{words}", &words);
+    if span.messages.iter().any(|message| message.calls().next().is_some()) {
+        question.extend([" ", &span.wording.summarize_tools]);
+    }
     match &span.focus {
         Some(focus) => {
             format!("{question}\n{}\n{}", span.wording.focus, quote("focus", &[], focus))

@@ -2,24 +2,33 @@
 
 use std::borrow::Cow;
 
-use ctxkit_core::{Block, Message, Role};
+use ctxkit_core::{Block, Content, Message, Role};
 
-/// What a block says. Reasoning and opaque blocks say nothing: they are for their model alone.
+const IMAGE: &str = "[image]";
+const MEDIA: &str = "[document or recording]";
+
+/// What a block says. Reasoning and other opaque blocks say nothing: they are for their model alone.
 pub(crate) fn describe(block: &Block) -> Option<Cow<'_, str>> {
     Some(match block {
         Block::Text(text) => Cow::Borrowed(text),
-        Block::Image(_) => "[image]".into(),
+        Block::Image(_) => IMAGE.into(),
+        Block::Opaque(opaque) if opaque.is_media => MEDIA.into(),
         Block::ToolCall(call) => format!("{} {}", call.name, call.arguments).into(),
         Block::ToolResult(result) => match &*result.content {
-            [only] => only.as_text().unwrap_or("[image]").into(),
-            content => {
-                let pieces: Vec<_> =
-                    content.iter().map(|piece| piece.as_text().unwrap_or("[image]")).collect();
-                pieces.join("\n").into()
-            }
+            [only] => piece(only).into(),
+            content => content.iter().map(piece).collect::<Vec<_>>().join("\n").into(),
         },
         _ => return None,
     })
+}
+
+fn piece(content: &Content) -> &str {
+    match content {
+        Content::Text(text) => text,
+        Content::Image(_) => IMAGE,
+        Content::Opaque(opaque) if opaque.is_media => MEDIA,
+        _ => "[content for the provider]",
+    }
 }
 
 /// The lines that say whose a block is.

@@ -65,7 +65,7 @@ fn a_result_about_as_small_as_a_placeholder_stays() {
 }
 
 #[test]
-fn a_placeholder_gives_the_size_and_names_recall_only_if_it_is_offered() {
+fn a_placeholder_gives_the_tool_and_the_size_and_names_recall_only_if_it_is_offered() {
     let mut thread = started();
     let result =
         step(&mut thread, ToolOutput::new([Content::from(filler(304)), gif(9, 300).into()]));
@@ -75,16 +75,19 @@ fn a_placeholder_gives_the_size_and_names_recall_only_if_it_is_offered() {
     for thread in [&mut thread, &mut with_recall] {
         apply(thread, Plan::default().clear(result).clear(note)).unwrap();
     }
-    assert_eq!(shown(&thread, result), "[Cleared: 1,500 bytes. Call the tool again if needed.]");
+    assert_eq!(shown(&thread, result), "[Cleared: `read` was called and returned 1,500 bytes.]");
     assert_eq!(shown(&thread, note), "[Cleared: 400 bytes.]");
-    assert_eq!(shown(&with_recall, result), "[Cleared: 1,500 bytes. Use recall with id 2.1.]");
+    assert_eq!(
+        shown(&with_recall, result),
+        "[Cleared: `read` was called and returned 1,500 bytes. Use recall with id 2.1.]"
+    );
 }
 
 #[test]
 fn placeholders_can_be_worded_otherwise() {
     let (mut thread, results) = filled_to(5_000);
     let mut wording = CompactWording::default();
-    (wording.cleared, wording.call_again) = ("{bytes} Bytes entfernt.".into(), "".into());
+    wording.cleared_result = "{bytes} Bytes entfernt.".into();
     fit_by(&mut thread, &mut Compactor::default().with_wording(wording));
     assert_eq!(shown(&thread, results[0]), "[472 Bytes entfernt.]");
 }
@@ -167,4 +170,15 @@ fn a_loaded_skill_is_there_once_after_a_clear_and_after_a_summary() {
     fit_by(&mut thread, &mut compactor);
     assert!(summary(&thread).contains(STORY));
     assert_eq!(check::faithful(&request(&thread), [&*body, "ZEBRA", TASK]), []);
+}
+
+#[test]
+fn results_of_protected_tools_and_of_skill_tools_are_not_cleared() {
+    let mut thread = started();
+    let tools = ["Skill", "mcp__bank__pay", "repay", "read"];
+    let results = tools.map(|tool| use_tool(&mut thread, tool, "{}", filler(500)));
+    steps(&mut thread, 1, 100);
+    pad_to(&mut thread, 5_000);
+    fit(&mut thread, Policy::default().keep_recent(1).protect_tool("pay"));
+    assert_eq!(which(&thread, &results, ctxkit_thread::PartState::Cleared), [2, 3]);
 }

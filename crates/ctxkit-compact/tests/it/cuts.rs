@@ -49,9 +49,9 @@ fn a_cut_closes_the_wrapper_that_it_ends_and_opens_the_one_that_it_starts() {
     let page = |tag, word: &str| quote(tag, &[("url", "a.test")], &word.repeat(200));
     let text = format!("{}\nBetween.\n{}", page("page", "one\n"), page("file", "two\n"));
     assert_eq!(
-        shortened(&text, 44),
+        shortened(&text, 36),
         "<page url=\"a.test\">\none\none\none\none\none\n</page>\n\
-         [1,586 bytes left out. Call the tool again if needed.]\n\
+         [1,586 bytes left out.]\n\
          <file>\ntwo\ntwo\ntwo\ntwo\ntwo\ntwo\ntwo\ntwo\n</file>"
     );
 }

@@ -27,13 +27,15 @@ fn session() -> Thread {
 }
 
 fn digest(thread: &mut Thread) -> String {
-    let plan = Plan::default().summarize(Summary::digest(newest(thread)));
+    let digest = Summary::digest(newest(thread)).with_working_set(Tokens::ZERO);
+    let plan = Plan::default().summarize(digest);
     apply(thread, plan).unwrap();
     summary(thread)
 }
 
 fn narrated(thread: &mut Thread) -> String {
-    let plan = Plan::default().summarize(Summary::through(newest(thread)));
+    let wanted = Summary::through(newest(thread)).with_working_set(Tokens::ZERO);
+    let plan = Plan::default().summarize(wanted);
     block_on(asking(&narrator(window(10_000))).apply(thread, &plan)).unwrap();
     summary(thread)
 }
@@ -69,17 +71,17 @@ fn a_digest_carries_on_the_last_narrative_and_what_earlier_summaries_covered() {
 }
 
 #[test]
-fn of_many_messages_the_first_and_the_newest_are_kept_and_the_rest_are_counted() {
+fn of_many_alike_messages_the_first_and_the_newest_are_kept_and_the_rest_are_counted() {
     let mut thread = started();
     for n in 1..=40 {
         talk(&mut thread, 1, 100);
-        thread.say(marked(&format!("M{n}."), 50));
+        thread.say(marked(&format!("M{n:02}."), 50));
     }
     let digest = digest(&mut thread);
-    let listed: Vec<_> = (1..=40).filter(|n| digest.contains(&format!("M{n}."))).collect();
-    assert!(listed.len() > 5);
+    let listed: Vec<_> = (1..=40).filter(|n| digest.contains(&format!("M{n:02}."))).collect();
+    assert!(listed.len() > 5 && digest.contains(TASK));
     assert_eq!(listed, Vec::from_iter(40 - listed.len()..40));
-    assert!(digest.contains(&format!("{TASK}\n</message>\n({} more left out)", 39 - listed.len())));
+    assert!(digest.contains(&format!("[{} more messages are left out.]", 39 - listed.len())));
 }
 
 #[test]
@@ -111,8 +113,8 @@ fn names_from_code_are_listed_only_if_asked_for() {
         fit(&mut thread, policy);
         summary(&thread)
     };
-    assert!(!summarized(Policy::default()).contains("parse_header"));
-    assert!(summarized(Policy::default().names(200)).contains("parse_header"));
+    assert!(!summarized(Policy::default().working_set(0)).contains("parse_header"));
+    assert!(summarized(Policy::default().working_set(0).names(200)).contains("parse_header"));
 }
 
 #[test]
@@ -122,17 +124,6 @@ fn a_digest_that_only_repeats_the_summary_before_it_is_refused() {
     narrated(&mut thread);
     let again = apply(&mut thread, Plan::default().summarize(Summary::digest(EntryId::SUMMARY)));
     assert_eq!(again, Err(CompactError::Summary(SummaryError::NoSmaller)));
-}
-
-#[test]
-fn a_long_message_with_its_wrapper_takes_at_most_three_fifths_of_the_room() {
-    let mut thread = empty(window(10_000));
-    let long = thread.say(filler(900));
-    thread.say("Go on.");
-    let digest = Summary::digest(long).at_most(Tokens::new(200));
-    apply(&mut thread, Plan::default().summarize(digest)).unwrap();
-    // The opening takes 21, which leaves 179.
-    assert!((100..=21 + 107).contains(&tokens(&thread, EntryId::SUMMARY.part(0))));
 }
 
 #[test]

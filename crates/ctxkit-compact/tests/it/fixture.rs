@@ -237,3 +237,30 @@ pub(crate) fn narrator(model: impl Into<Model>) -> Scripted {
 pub(crate) fn asking(llm: &Scripted) -> Compactor {
     Compactor::default().with_summarizer(ModelSummarizer::new(strict(llm)))
 }
+
+/// Adds a step that calls `tool`, and returns the id of the result.
+pub(crate) fn use_tool(
+    thread: &mut Thread,
+    tool: &str,
+    arguments: impl ToString,
+    output: impl Into<ToolOutput>,
+) -> PartId {
+    let call = ToolCall::new(format!("c{}", thread.position()), tool, arguments.to_string());
+    let calls = thread.reply(Reply::new([call])).unwrap();
+    thread.answer(&calls[0], output).unwrap();
+    calls[0].slot()
+}
+
+/// Replaces the whole view by a digest, with so much else that the digest has all of its room.
+pub(crate) fn digest_all(thread: &mut Thread) -> String {
+    let last = thread.note(filler(thread.view().limits().window().get() / 2));
+    apply(thread, Plan::default().summarize(ctxkit_compact::Summary::digest(last))).unwrap();
+    summary(thread)
+}
+
+/// The content of the sections of a summary that have this tag.
+pub(crate) fn sections(summary: &str, tag: &str) -> String {
+    let (open, close) = (format!("\n<{tag}"), format!("\n</{tag}>"));
+    let bodies = summary.split(&open).skip(1).filter_map(|rest| rest.split_once(&close));
+    bodies.map(|(body, _)| body.split_once('\n').unwrap().1).collect::<Vec<_>>().join("\n")
+}

@@ -45,7 +45,7 @@ fn old_images_go_first_and_their_text_stays() {
     let shots = screenshots(&mut thread, 7, 840, 30);
     assert_eq!(deeds(&mut thread, late()), ["dropped the images of 2 items"]);
     assert_eq!(which(&thread, &shots, PartState::Shortened), [0, 1]);
-    assert_eq!(shown(&thread, shots[0]), "shot\n[Image removed. Call the tool again if needed.]");
+    assert_eq!(shown(&thread, shots[0]), "shot\n[Image removed.]");
 }
 
 #[test]

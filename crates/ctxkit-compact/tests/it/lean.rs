@@ -32,29 +32,54 @@ fn until_due(
 }
 
 #[test]
-fn a_summary_is_made_once_the_rent_has_reached_its_price_and_leaves_8_000_tokens() {
-    // With steps of 1,000, 13 stay or stand for the summary. After 37 the rest has been read for
-    // 0.1 * 1,000 * (1 + … + 24) = 30,000, and a summary costs 16,250 + 3,700 + 10,000.
+fn a_summary_is_made_once_the_rent_has_reached_its_price_and_leaves_3_000_tokens() {
+    // With steps of 1,000, 7 stay or stand for the summary. After 28 the rest has been read for
+    // 0.1 * 1,000 * (1 + … + 21) = 23,100, and a summary costs 8,750 + 2,800 + 10,000.
     let mut thread = vast();
-    assert_eq!(until_due(&mut thread, Policy::lean(), 990, WARM), Some((37, Reason::Rent)));
+    assert_eq!(until_due(&mut thread, Policy::lean(), 990, WARM), Some((28, Reason::Rent)));
     let items = thread.view().items().iter();
-    assert_eq!(items.filter(|item| item.kind() == EntryKind::Step).count(), 8);
+    assert_eq!(items.filter(|item| item.kind() == EntryKind::Step).count(), 3);
 
     // The rent starts again, on top of the tail.
-    assert_eq!(until_due(&mut thread, Policy::lean(), 990, WARM), Some((29, Reason::Rent)));
+    assert_eq!(until_due(&mut thread, Policy::lean(), 990, WARM), Some((25, Reason::Rent)));
 }
 
 #[test]
 fn instructions_pay_no_rent_and_add_only_to_what_the_summarizer_reads() {
     let mut thread = vast();
     thread.set_preamble(Preamble::new([Preamble::system(filler(20_000))], [])).unwrap();
-    assert_eq!(until_due(&mut thread, Policy::lean(), 990, WARM), Some((38, Reason::Rent)));
+    assert_eq!(until_due(&mut thread, Policy::lean(), 990, WARM), Some((29, Reason::Rent)));
+}
+
+#[test]
+fn a_summary_is_made_sooner_between_tasks() {
+    let mut thread = vast();
+    steps(&mut thread, 25, 990);
+    assert_eq!(fit(&mut thread, Policy::lean()), []);
+    thread.say("Next task.");
+    assert_eq!(fit(&mut thread, Policy::lean()), [Reason::Rent]);
+}
+
+#[test]
+fn a_summary_is_made_at_once_when_the_request_would_pass_a_price_tier() {
+    let prices = Prices::default().with_tier(100_000, 5.0);
+    let mut thread = started_in(Model::from(window(1_000_000)).with_prices(prices));
+    thread.set_preamble(Preamble::new([Preamble::system(filler(85_000))], [])).unwrap();
+    assert_eq!(until_due(&mut thread, Policy::lean(), 990, WARM), Some((15, Reason::Rent)));
+}
+
+#[test]
+fn a_cache_that_lasts_an_hour_is_dearer_to_write_and_outlasts_a_longer_pause() {
+    let mut prices = Prices::default();
+    (prices.cache_write, prices.cache_life) = (2.0, Some(COLD));
+    let mut thread = started_in(Model::from(window(1_000_000)).with_prices(prices));
+    assert_eq!(until_due(&mut thread, Policy::lean(), 990, COLD / 2), Some((30, Reason::Rent)));
 }
 
 #[test]
 fn with_a_cold_cache_a_summary_pays_sooner() {
     let policy = Policy::lean().without_clearing();
-    assert_eq!(until_due(&mut vast(), policy, 990, COLD), Some((36, Reason::ColdCache)));
+    assert_eq!(until_due(&mut vast(), policy, 990, COLD), Some((26, Reason::ColdCache)));
 }
 
 #[test]

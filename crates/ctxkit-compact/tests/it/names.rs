@@ -57,7 +57,7 @@ fn names_used_in_more_blocks_more_lately_or_in_less_room_come_first() {
 fn a_name_in_a_result_weighs_a_quarter() {
     for (results, first) in [(3, "written_it"), (5, "was_shown_")] {
         let mut thread = noted(["written_it"]);
-        parallel(&mut thread, vec!["was_shown_"; results]);
+        parallel(&mut thread, vec!["was_shown_\nok"; results]);
         assert_eq!(names(&mut thread)[0], first);
     }
 }
@@ -75,8 +75,8 @@ fn names_that_the_model_can_still_read_are_not_listed() {
 fn the_list_keeps_to_its_budget() {
     let mut thread = noted((0..100).map(|n| format!("name_{n:02}")));
     let last = thread.note(filler(3_000));
-    // The heading and the wrapper take 23, and each name 2.
-    assert_eq!(names_through(&mut thread, last, 29), ["name_99", "name_98", "name_97"]);
+    // The heading and the wrapper take 18, and each name 2.
+    assert_eq!(names_through(&mut thread, last, 24), ["name_99", "name_98", "name_97"]);
 }
 
 #[test]

@@ -55,13 +55,13 @@ fn an_invalid_plan_names_its_rule_changes_nothing_and_costs_no_call() {
 #[test]
 fn a_step_that_would_make_nothing_smaller_is_skipped() {
     let mut thread = started();
-    let [small, large] = [17, 500].map(|count| step(&mut thread, filler(count)));
+    let [small, large] = [9, 500].map(|count| step(&mut thread, filler(count)));
     let image = thread.note(Message::new(Role::User, [gif(28, 30)])).part(0);
     let plan = Plan::default().clear(large).drop_images(image);
     assert_eq!(apply(&mut thread, plan.clone()).unwrap().actions[0].changes.len(), 2);
 
     let position = thread.position();
-    let plan = plan.clear(small).drop_images(small).shorten(small, Tokens::new(17));
+    let plan = plan.clear(small).drop_images(small).shorten(small, Tokens::new(9));
     let plan = plan.shorten(large, Tokens::ZERO).shorten(image, Tokens::ZERO);
     assert_eq!(apply(&mut thread, plan).unwrap().actions, []);
     assert_eq!(thread.position(), position);

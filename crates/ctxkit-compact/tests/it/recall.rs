@@ -2,9 +2,9 @@
 
 use ctxkit_compact::{CompactWording, Plan, Policy, Recall, Summary};
 use ctxkit_core::{
-    Access, Content, Reasoning, TokenCounter, Tool, ToolCall, ToolContext, ToolOutput,
+    Access, Content, Reasoning, TokenCounter, Tool, ToolCall, ToolContext, ToolOutput, ToolSpec,
 };
-use ctxkit_thread::Thread;
+use ctxkit_thread::{Preamble, Thread};
 use futures::executor::block_on;
 use serde_json::json;
 
@@ -182,4 +182,34 @@ fn it_only_reads_and_says_so_if_the_host_gave_it_no_thread() {
     assert_eq!((&*tool.spec().name, tool.access()), (Recall::NAME, Access::Read));
     let output = block_on(tool.call(r#"{"id": "1.0"}"#, ToolContext::default()));
     assert_eq!(output, ToolOutput::error("this host gave recall no thread to read"));
+}
+
+#[test]
+fn a_search_for_several_words_puts_the_phrase_first_and_then_the_rarest_words() {
+    let mut thread = started();
+    let phrase = step(&mut thread, "the database timeout is 30 seconds");
+    let both = step(&mut thread, "Timeout while connecting to the DATABASE");
+    let rare = step(&mut thread, "a timeout");
+    let common = [0; 3].map(|_| step(&mut thread, "a database"));
+    summarize_all(&mut thread);
+    let found = pages(&thread, json!({"query": "database timeout"})).concat();
+    let ids = found.lines().map(|line| &line[3..line.find(',').unwrap()]);
+    let expected = [phrase, both, rare, common[2], common[1], common[0]];
+    assert_eq!(Vec::from_iter(ids), expected.map(|id| id.to_string()));
+}
+
+#[test]
+fn placeholders_name_recall_as_it_is_offered_and_never_another_servers_tool() {
+    let ours = Recall::default().spec().parameters.clone();
+    for (name, parameters, advice) in [
+        ("mcp__ctxkit__recall", json!({}), " Use mcp__ctxkit__recall with id 2.1.]"),
+        ("context_recall", ours, " Use context_recall with id 2.1.]"),
+        ("memory_recall", json!({"properties": {"query": {}}}), " bytes.]"),
+    ] {
+        let mut thread = started();
+        thread.set_preamble(Preamble::new([], [ToolSpec::new(name, "", parameters)])).unwrap();
+        let result = step(&mut thread, filler(500));
+        apply(&mut thread, Plan::default().clear(result)).unwrap();
+        assert!(shown(&thread, result).ends_with(advice), "{}", shown(&thread, result));
+    }
 }

@@ -14,7 +14,9 @@ fn the_defaults_are_as_documented() {
         "cap": true, "cap_tokens": 25_000, "cap_share": 10, "step_share": 25,
         "clearing": true, "clear_at": 50, "keep_recent": 20, "min_gain": 10,
         "summaries": true, "summarize_at": 70, "tail": 15, "summary_share": 10, "names": 0,
-        "digest": true, "lean": false,
+        "digest": true, "lean": false, "working_set": 16_000,
+        "protected_tools":
+            ["skill", "activate_skill", "load_skill", "read_skill", "skill_view", "use_skill"],
     });
     assert_eq!(serde_json::to_value(Policy::default()).unwrap(), expected);
     assert_eq!(toml::from_str(""), Ok(Policy::default()));
@@ -34,7 +36,9 @@ fn each_key_of_a_file_does_what_its_method_does() {
         ("tail = 69", policy().tail(percent(69))),
         ("summary_share = 1", policy().summary_share(percent(1))),
         ("names = 500", policy().names(500)),
-        ("lean = true\nnames = 2000", Policy::lean()),
+        ("working_set = 500", policy().working_set(500)),
+        ("lean = true", Policy::lean()),
+        ("lean = true\nnames = 2000", Policy::lean().names(2_000)),
         ("cap = false", policy().without_cap()),
         ("clearing = false", policy().without_clearing()),
         ("summaries = false", policy().without_summaries()),

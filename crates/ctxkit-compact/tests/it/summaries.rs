@@ -91,11 +91,13 @@ fn parallel_calls_and_their_results_stay_or_go_together_at_every_budget() {
         parallel(&mut thread, vec![marked("ALPHA", 1_000), marked("BETA", 1_000)]);
         act(&mut thread, [filler(600).into()]);
         thread.say("Go on.");
-        assert_eq!(fit(&mut thread, Policy::default().tail(percent(tail))), [DUE]);
+        let policy = Policy::default().tail(percent(tail));
+        assert_eq!(fit(&mut thread, policy), [DUE]);
 
         let request = request(&thread);
         let calls = request.messages.iter().flat_map(|message| message.calls()).count();
-        outcomes.insert((calls, text(&request).contains("ALPHA"), text(&request).contains("BETA")));
+        let has = |mark| text(&request).contains(&marked(mark, 1_000));
+        outcomes.insert((calls, has("ALPHA"), has("BETA")));
     }
     assert_eq!(Vec::from_iter(outcomes), [(0, false, false), (2, true, true)]);
 }

@@ -4,15 +4,20 @@ use ctxkit_compact::{Compaction, Situation, Warning};
 use ctxkit_core::{Block, Message, Prices, Reply, Request, Share, Tokens, Usage};
 use ctxkit_thread::{EntryId, Item, Part, Source, View};
 
-use super::{audit, retention::Retention};
+use super::{
+    audit,
+    rereads::{Reader, Reading},
+};
 use crate::Score;
 
 /// What a model is taken to write for a summary whose usage is not known.
 const SUMMARY_OUTPUT: Tokens = Tokens::new(2_000);
+/// What a model is taken to write for a call that reads a text again.
+const CALL_OUTPUT: Tokens = Tokens::new(100);
 
 #[derive(Debug, Default)]
 pub(super) struct Scorer<'a> {
-    retention: Retention,
+    reader: Reader,
     task: Option<&'a Message>,
     last_size: Tokens,
 }
@@ -32,7 +37,7 @@ impl<'a> Scorer<'a> {
     }
 
     pub(super) fn see(&mut self, blocks: &[Block]) {
-        blocks.iter().for_each(|block| self.retention.see(block));
+        blocks.iter().for_each(|block| self.reader.see(block));
     }
 
     pub(super) fn score(
@@ -56,7 +61,11 @@ impl<'a> Scorer<'a> {
 
         let (cached, summary_cost) = (read(view.cached()), price(spent, prices));
         let shown = view.items().iter().flat_map(Item::parts).rev().filter_map(Part::shown);
-        let (needed, kept) = self.retention.measure(next, shown);
+        if view.is_rewritten() {
+            self.reader.rewritten();
+        }
+        let reading = self.reader.read_for(next, shown, &**view.counter());
+        let reread_cost = reread_price(&reading, size, prices);
         let is_failure = |warning: &&Warning| matches!(warning, Warning::SummaryFailed(_));
         let lacks_task = |request| self.task.is_some_and(|task| !audit::holds(request, task));
         Score {
@@ -65,8 +74,10 @@ impl<'a> Scorer<'a> {
             peak: size,
             cached,
             cost: price(Usage::new(size, 0).with_cache(cached, size - cached), prices)
-                + summary_cost,
+                + summary_cost
+                + reread_cost,
             summary_cost,
+            reread_cost,
             rewrites: view.is_rewritten().into(),
             clears: (view.breakdown()[Source::Cleared] > before.cleared).into(),
             summaries: is_summarized.into(),
@@ -74,8 +85,8 @@ impl<'a> Scorer<'a> {
             cannot_fit: request.is_none().into(),
             invalid: request.is_some_and(|request| !audit::is_valid(request)).into(),
             task_lost: request.is_some_and(lacks_task).into(),
-            needed,
-            kept,
+            edits: reading.is_edit.into(),
+            rereads: reading.fetched.is_some().into(),
         }
     }
 }
@@ -94,9 +105,21 @@ fn summary(view: &View) -> Option<&Block> {
     view.part(EntryId::SUMMARY.part(0)).map(Part::original)
 }
 
+/// What reading again adds to a request of this size: the texts that were read before, and for a new
+/// one a further request.
+fn reread_price(reading: &Reading, size: Tokens, prices: Prices) -> Tokens {
+    let carried = reading.carried.scale(prices.cache_read * prices.factor(size));
+    let request = reading.fetched.map(|fetched| {
+        let cached = size + reading.carried;
+        price(Usage::new(cached + fetched, CALL_OUTPUT).with_cache(cached, fetched), prices)
+    });
+    carried + request.unwrap_or_default()
+}
+
 fn price(usage: Usage, prices: Prices) -> Tokens {
-    (usage.prompt - usage.cache_read - usage.cache_write)
+    let at_base_price = (usage.prompt - usage.cache_read - usage.cache_write)
         + usage.cache_read.scale(prices.cache_read)
         + usage.cache_write.scale(prices.cache_write)
-        + usage.output.scale(prices.output)
+        + usage.output.scale(prices.output);
+    at_base_price.scale(prices.factor(usage.prompt))
 }

@@ -29,10 +29,10 @@ pub(super) fn page(report: &Report) -> Markup {
                 }
                 @for run in &report.runs { (section(run)) }
                 footer {
-                    "Tokens are o200k. Cost is in uncached input tokens, with the prompt cache and \
-                     summaries counted; a request that cannot fit is priced as if it were sent. \
-                     Retention is the share of the names in the recorded agent's next calls that \
-                     the request still held. It is a proxy: task success is not measured."
+                    "A re-read is an edit whose old text had left the request, so that the agent \
+                     would have had to read it again. Cost is in uncached input tokens (o200k), \
+                     with the prompt cache, summaries and re-reads counted. A request that cannot \
+                     fit is priced as if it were sent. Task success is not measured."
                 }
             }
         }
@@ -78,8 +78,8 @@ fn scores(totals: &[Total]) -> Markup {
     html! {
         div.card { table.scores {
             thead { tr {
-                th { "Policy" } th colspan="2" { "Cost" }
-                @for name in ["Retention", "Peak", "Rewrites", "Clears", "Summaries", "Violations"] {
+                th { "Policy" } th colspan="2" { "Cost, with re-reads" }
+                @for name in ["Re-reads", "Peak", "Rewrites", "Clears", "Summaries", "Violations"] {
                     th.number { (name) }
                 }
             } }
@@ -92,7 +92,7 @@ fn scores(totals: &[Total]) -> Markup {
                                 style={ "width:" (percent(score.cost, dearest)) } {}
                         }
                         td.number { (score.cost) span.muted.share { (percent(score.cost, first)) } }
-                        td.number { (format!("{:.2}%", 100.0 * score.retention())) }
+                        td.number { (count(score.rereads)) span.muted { " of " (count(score.edits)) " edits" } }
                         td.number { (score.peak) }
                         @for times in [score.rewrites, score.clears, score.summaries] {
                             td.number { (count(times)) }

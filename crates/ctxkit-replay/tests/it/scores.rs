@@ -1,7 +1,9 @@
 use ctxkit_compact::{CompactError, Compactor, ModelSummarizer, Plan, Policy, Situation};
-use ctxkit_core::{Limits, LlmError, Message, O200k, Reply, Stop, TokenCounter, Usage};
+use ctxkit_core::{
+    Limits, LlmError, Message, Model, O200k, Prices, Reply, Stop, TokenCounter, Usage,
+};
 use ctxkit_replay::{
-    CachedSummarizer, Contender, KeepLastResults, Run, Score, SlidingWindow, SummarizeOnly,
+    CachedSummarizer, Contender, KeepLastResults, Replay, Run, Score, SlidingWindow, SummarizeOnly,
 };
 use ctxkit_testkit::Scripted;
 use ctxkit_thread::{Rule, Source, ThreadError, View};
@@ -32,21 +34,57 @@ fn a_request_that_cannot_fit_is_counted_and_priced_and_the_replay_goes_on() {
     assert_eq!(small.cost, large.cost);
 }
 
+/// A file is read, something else is done, and then the file is edited twice.
+fn editing(edit: &str) -> Vec<Message> {
+    let file =
+        format!("1\tlet total = price * count + tax - discount;\n{}", "and so on ".repeat(50));
+    let mut messages = vec!["Fix the sum".into(), call("a", "{}"), result("a", &file)];
+    for (id, arguments) in [("b", "{}"), ("c", edit), ("d", edit)] {
+        messages.extend([call(id, arguments), result(id, "ok")]);
+    }
+    messages
+}
+
 #[test]
-fn retention_counts_the_names_that_came_up_before_and_are_still_there() {
-    let padding = "and so on ".repeat(50);
-    let messages = vec![
-        "Look at first_name".into(),
-        call("a", "{}"),
-        result("a", &format!("{padding} second_name {padding}")),
-        call("b", "{}"),
-        result("b", "nothing"),
-        call("c", r#"{"find": "first_name\nsecond_name never_seen"}"#),
-    ];
-    let kept = score(8_000, messages.clone(), &contender("off", Policy::off()));
-    let cleared = score(8_000, messages, &contender("keep", KeepLastResults::new(1)));
-    assert_eq!([(kept.needed, kept.kept), (cleared.needed, cleared.kept)], [(2, 2), (2, 1)]);
-    assert_eq!((cleared.retention(), cleared.clears, cleared.rewrites), (0.5, 1, 1));
+fn an_edit_whose_old_text_has_left_is_a_reread() {
+    let old = "let total = price * count + tax - discount;";
+    for edit in [
+        json!({"path": "sum.rs", "old_string": old, "new_string": "let total = 0;"}),
+        json!({"input": format!("*** Begin Patch\n*** Update File: sum.rs\n@@\n-{old}\n+0\n*** End Patch")}),
+    ] {
+        let messages = editing(&edit.to_string());
+        let kept = score(8_000, messages.clone(), &contender("off", Policy::off()));
+        let cleared = score(8_000, messages, &contender("keep", KeepLastResults::new(1)));
+        assert_eq!((kept.edits, kept.rereads, kept.reread_cost.get()), (2, 0, 0));
+        assert_eq!((cleared.edits, cleared.rereads), (2, 1));
+    }
+}
+
+#[test]
+fn a_reread_costs_a_request_and_its_text_which_later_requests_carry() {
+    let edit =
+        json!({"old_string": "let total = price * count + tax - discount;", "new_string": ""});
+    let messages = editing(&edit.to_string());
+    let file = O200k.text(&messages[2].blocks[0].as_result().unwrap().text());
+    let keep = contender("keep", KeepLastResults::new(1));
+    let (frames, _) = play(&window(8_000), &Run::from_messages(messages), &keep);
+    let [first, next] = [2, 3].map(|index| frames[index].measure.score);
+    assert_eq!(first.reread_cost, first.tokens.scale(0.1) + file.scale(1.25) + 500.into());
+    assert_eq!((next.rewrites, next.reread_cost), (0, file.scale(0.1)));
+    let request = next.cached.scale(0.1) + (next.tokens - next.cached).scale(1.25);
+    assert_eq!(next.cost, request + next.reread_cost);
+}
+
+#[test]
+fn a_request_above_a_price_tier_pays_its_factor() {
+    let run = Run::from_messages(reading(6));
+    let costs = |prices| {
+        let replay = Replay::new(Model::from(Limits::new(8_000).unwrap()).with_prices(prices));
+        let (frames, _) = play(&replay, &run, &contender("off", Policy::off()));
+        [1, 5].map(|index| frames[index].measure.score.cost.get())
+    };
+    let [small, large] = costs(Prices::default());
+    assert_eq!(costs(Prices::default().with_tier(500, 5.0)), [small, 5 * large]);
 }
 
 #[test]

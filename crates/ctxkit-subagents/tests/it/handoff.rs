@@ -77,7 +77,7 @@ fn a_handoff_reads_the_view_and_not_the_log() {
     let summary = thread.view().item(EntryId::SUMMARY).unwrap().parts()[0].shown().unwrap();
     let in_view = facts(&ctxkit_compact::transcript(&thread.view().request().unwrap().messages));
 
-    let script = extractor(8_000, |_| true);
+    let script = extractor(16_000, |_| true);
     let llm = Strict::new(script.clone());
     draft(&Handoff::new(llm.clone()), &thread).unwrap();
     let sent: String = script.requests().iter().map(|it| it.messages[0].text()).collect();
