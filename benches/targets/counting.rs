@@ -18,7 +18,6 @@ pub(crate) fn compare(bench: &mut Bench) {
         Ok((move || timed(&ours), move || timed(&bare)))
     });
 
-    // FAULTS K2
     for (name, piece) in [("A", "A"), ("^", "^"), ("spaces", " "), ("newlines", "\n")] {
         let measure = format!("exact count, a million {name} / 100,000");
         let sides = || Ok((counting(piece.repeat(1_000_000)), counting(piece.repeat(100_000))));

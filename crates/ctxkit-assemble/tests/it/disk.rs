@@ -103,7 +103,6 @@ mod unix {
 
     use super::*;
 
-    // FAULTS G3
     #[test]
     fn a_link_is_followed_only_inside_the_root() {
         let (outer, workspace) =
@@ -180,7 +179,6 @@ mod unix {
         assert!(call(&workspace, "skill", r#"{"name":"s","file":"key"}"#).is_error);
     }
 
-    // FAULTS M2
     #[test]
     fn a_pipe_is_never_opened_whatever_its_name() {
         let (outer, workspace) = on_disk(&[("repo/.agents/skills/s/x", "")]);

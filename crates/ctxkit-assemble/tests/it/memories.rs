@@ -80,7 +80,6 @@ fn a_memory_and_a_store_have_limits() {
     assert_eq!(texts(&memories)[998..], ["999", "0"]);
 }
 
-// FAULTS Y1
 #[test]
 fn racing_threads_and_processes_lose_nothing() {
     const NAME: &str = "memories::racing_threads_and_processes_lose_nothing";
@@ -108,7 +107,6 @@ fn racing_threads_and_processes_lose_nothing() {
     assert_eq!((all.len(), all.iter().collect::<HashSet<_>>().len()), (200, 200));
 }
 
-// FAULTS Y2
 #[test]
 fn the_newest_memory_enters_and_those_left_out_are_counted() {
     let memories = Memories::in_memory();

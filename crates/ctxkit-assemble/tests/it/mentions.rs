@@ -32,7 +32,6 @@ fn numbered(lines: usize) -> String {
     (1..=lines).map(|n| format!("line {n}\n")).collect()
 }
 
-// FAULTS M1
 #[test]
 fn a_name_with_a_space_is_quoted_or_escaped() {
     let workspace = workspace(&[("a", "SHORT"), ("a b.md", "SPACED")]);
@@ -97,7 +96,6 @@ fn a_range_attaches_only_its_lines() {
     assert_reports(&say(&workspace, "@src/f.ts#901").0.diagnostics, "src/f.ts", "no line 901");
 }
 
-// FAULTS M3
 #[test]
 fn a_binary_file_is_one_line_of_note() {
     let bytes: Vec<u8> = (0..2_048_u32).map(|n| (n * 167 + 13) as u8).collect();
@@ -107,7 +105,6 @@ fn a_binary_file_is_one_line_of_note() {
     assert_reports(&said.diagnostics, "data.txt", "binary");
 }
 
-// FAULTS M4
 #[test]
 fn a_long_line_is_cut_between_characters_and_gives_its_size() {
     for prefix in ["", "a", "aa"] {

@@ -41,7 +41,6 @@ fn another_letter_case_loads_at_the_root_and_is_reported_below_it() {
     );
 }
 
-// FAULTS I1
 #[test]
 fn a_nested_rule_is_there_once_after_a_summary_and_a_second_read() {
     let workspace = workspace(&[("sub/AGENTS.md", "MARKER"), ("sub/f.txt", "f")]);
@@ -56,7 +55,6 @@ fn a_nested_rule_is_there_once_after_a_summary_and_a_second_read() {
     assert_eq!(times(&thread, "MARKER"), 1);
 }
 
-// FAULTS G2
 #[test]
 fn creating_editing_reading_and_mentioning_all_touch() {
     let rule = "---\nglobs: '**/*.ts'\n---\nMARKER";

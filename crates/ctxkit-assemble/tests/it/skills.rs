@@ -13,7 +13,6 @@ fn description(front: &str) -> Option<String> {
     found.items.remove(0).description
 }
 
-// FAULTS G1
 #[test]
 fn one_bad_skill_does_not_cost_the_others() {
     let workspace = workspace(&[
@@ -68,7 +67,6 @@ fn the_first_of_a_name_wins_and_the_order_can_be_set() {
     assert!(workspace.with_settings(settings).skills().items[0].is_users());
 }
 
-// FAULTS I2
 #[test]
 fn a_loaded_skill_outlasts_clearing_and_summaries_and_can_be_loaded_again() {
     let workspace = workspace(&[(DEPLOY, TEXT)]);

@@ -94,7 +94,6 @@ fn a_summary_that_takes_in_the_newest_step_is_asked_for_with_that_step() {
     assert!(text(&llm.requests()[0]).contains("M2."));
 }
 
-// FAULTS O1
 #[test]
 fn after_a_change_to_a_smaller_model_the_history_is_summarized_in_pieces_that_fit() {
     let mut thread = started_in(window(200_000));

@@ -74,7 +74,6 @@ fn an_image_above_the_cap_stays_and_does_not_crowd_out_its_caption() {
     assert_eq!(state(&thread, result), PartState::Whole);
 }
 
-// FAULTS O2
 #[test]
 fn a_result_of_5_mb_is_cut_in_the_request_and_whole_in_the_log() {
     let mut thread = started_in(window(32_000));

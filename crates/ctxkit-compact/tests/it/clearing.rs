@@ -135,7 +135,6 @@ fn the_first_clear_after_a_summary_does_not_wait() {
     assert_eq!(cleared(&thread, &results[10..]), 1);
 }
 
-// FAULTS L2
 #[test]
 fn after_a_clear_each_request_starts_with_the_one_before() {
     let mut thread = started();
@@ -152,7 +151,6 @@ fn after_a_clear_each_request_starts_with_the_one_before() {
     assert_eq!(cleared(&thread, &results), 20);
 }
 
-// FAULTS I2
 #[test]
 fn a_loaded_skill_is_there_once_after_a_clear_and_after_a_summary() {
     let mut thread = started();

@@ -41,7 +41,6 @@ fn is_refused(answer: Result<Reply, LlmError>, error: SummaryError) {
     assert!((thread.position(), request(&thread)) == before);
 }
 
-// FAULTS S1
 #[test]
 fn a_reply_without_a_narrative_changes_nothing() {
     let thought = Reasoning::new(other(window(100)).id, "Let me think.");
@@ -51,7 +50,6 @@ fn a_reply_without_a_narrative_changes_nothing() {
     is_refused(Ok(Reply::new([ToolCall::new("a", "read", "{}")])), SummaryError::ToolCall);
 }
 
-// FAULTS S2
 #[test]
 fn a_narrative_that_was_cut_off_is_never_installed_however_the_provider_says_so() {
     let bodies = [
@@ -76,7 +74,6 @@ fn a_narrative_that_was_cut_off_is_never_installed_however_the_provider_says_so(
     is_refused(Ok(Reply::new(["I cannot."]).with_stop(Stop::Refusal)), SummaryError::CutOff);
 }
 
-// FAULTS S3
 #[test]
 fn a_call_that_fails_is_reported_and_a_later_try_sees_the_whole_history() {
     let busy = LlmError::RateLimited { message: "429".into(), retry_after: None };
@@ -92,7 +89,6 @@ fn a_call_that_fails_is_reported_and_a_later_try_sees_the_whole_history() {
     }
 }
 
-// FAULTS S4
 #[test]
 fn a_summary_that_is_no_smaller_with_its_wrapper_is_refused() {
     for narrative in [600, 490] {

@@ -220,7 +220,6 @@ fn for_bytes_an_unseen_result_is_shortened_in_proportion() {
     assert!(thread.view().bytes() > 18_000);
 }
 
-// FAULTS O3
 #[test]
 fn forty_images_of_1_mb_make_a_body_under_32_mb_and_so_does_the_summary_request() {
     let mut thread = started_in(window(200_000));
@@ -242,7 +241,6 @@ fn forty_images_of_1_mb_make_a_body_under_32_mb_and_so_does_the_summary_request(
     assert!(dialect.encode(asked, &model).len() < 32_000_000);
 }
 
-// FAULTS I2
 #[test]
 fn a_skill_that_cannot_fit_is_named_as_needing_a_reload_and_a_reload_brings_it_back() {
     let mut thread = started();

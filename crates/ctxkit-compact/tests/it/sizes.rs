@@ -25,7 +25,6 @@ fn a_provider_that_counts_double_halves_the_cap_and_the_thresholds() {
     assert!((490..=500).contains(&tokens(&thread, results[22])));
 }
 
-// FAULTS T2
 #[test]
 fn usage_from_before_a_summary_does_not_start_another() {
     let mut thread = started_in(window(200_000));
@@ -41,7 +40,6 @@ fn usage_from_before_a_summary_does_not_start_another() {
     assert_eq!(llm.requests().len(), 1);
 }
 
-// FAULTS T3
 #[test]
 fn the_input_and_the_allowance_for_output_never_exceed_the_window() {
     let reserved = window(128_000).with_reply_room(64_000).unwrap();
@@ -54,7 +52,6 @@ fn the_input_and_the_allowance_for_output_never_exceed_the_window() {
     }
 }
 
-// FAULTS T4
 #[test]
 fn an_image_counts_by_its_dimensions_and_its_bytes_start_no_compaction() {
     let [small, large] = [50_000, 3_000_000].map(|len| {

@@ -81,7 +81,6 @@ fn a_summary_keeps_to_its_share_of_the_window_however_much_the_model_writes() {
     }
 }
 
-// FAULTS H1
 #[test]
 fn parallel_calls_and_their_results_stay_or_go_together_at_every_budget() {
     let mut outcomes = std::collections::BTreeSet::new();
@@ -102,7 +101,6 @@ fn parallel_calls_and_their_results_stay_or_go_together_at_every_budget() {
     assert_eq!(Vec::from_iter(outcomes), [(0, false, false), (2, true, true)]);
 }
 
-// FAULTS H2
 #[test]
 fn an_interrupted_call_keeps_its_one_error_result_through_a_summary() {
     let (mut thread, _) = due();
@@ -119,7 +117,6 @@ fn an_interrupted_call_keeps_its_one_error_result_through_a_summary() {
     assert!(result.is_error && result.text().contains("interrupted"));
 }
 
-// FAULTS R1
 #[test]
 fn signed_reasoning_comes_out_whole_and_in_order_or_not_at_all() {
     let reasoning = |thread: &Thread| -> Vec<Block> {
@@ -149,7 +146,6 @@ fn signed_reasoning_comes_out_whole_and_in_order_or_not_at_all() {
     }
 }
 
-// FAULTS S5
 #[test]
 fn what_one_summary_kept_is_in_the_input_of_the_next() {
     for model in [window(10_000).into(), other(window(10_000))] {
@@ -168,7 +164,6 @@ fn what_one_summary_kept_is_in_the_input_of_the_next() {
     }
 }
 
-// FAULTS O4
 #[test]
 fn one_long_turn_is_cut_between_two_steps_and_keeps_the_request_word_for_word() {
     let mut thread = started();
@@ -180,7 +175,6 @@ fn one_long_turn_is_cut_between_two_steps_and_keeps_the_request_word_for_word() 
     assert_eq!(check::faithful(&request(&thread), [TASK]), []);
 }
 
-// FAULTS L1
 #[test]
 fn instructions_that_fill_three_quarters_of_the_window_cause_a_warning_and_no_loop() {
     let mut thread = empty(window(10_000));

@@ -26,7 +26,6 @@ fn a_block_counts_its_content_and_its_frame() {
     assert_eq!(count(ToolResult::new("id", content)), 4 + 3 + 1_600);
 }
 
-// WIRE A12
 #[test]
 fn reasoning_counts_its_text_or_its_signature_whichever_is_more() {
     let reasoning = Reasoning::new(ModelId::new("a", "m"), "ten bytes.");
@@ -49,13 +48,11 @@ fn a_request_counts_all_that_the_model_reads() {
     assert_eq!(Arc::new(Bytes).request(&request).get(), 6 + 7 + 13 + 7);
 }
 
-// FAULTS K1
 #[test]
 fn the_estimate_takes_a_special_token_as_text() {
     assert!(Estimate.text("<|endoftext|>").get() > 1);
 }
 
-// FAULTS K2
 #[test]
 fn no_long_run_is_free_in_the_estimate() {
     assert_eq!(Estimate.text(""), Tokens::ZERO);

@@ -75,13 +75,11 @@ fn counting_in_pieces_gives_the_tokenizers_own_count() {
     }
 }
 
-// FAULTS K1
 #[test]
 fn a_special_token_is_ordinary_text() {
     assert_eq!(O200k.text("<|endoftext|>").get(), 7);
 }
 
-// FAULTS K2
 #[test]
 fn a_million_of_one_character_count_in_proportion() {
     for unit in ["A", "^", " ", "\n", "語"] {

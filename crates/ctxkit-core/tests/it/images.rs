@@ -8,7 +8,6 @@ fn png(width: u32, height: u32, len: usize) -> Image {
     Image::from_bytes(&bytes)
 }
 
-// FAULTS T4
 #[test]
 fn an_image_counts_by_its_dimensions_not_its_bytes() {
     for len in [50_000, 3_000_000] {

@@ -176,7 +176,6 @@ mod tests {
         Endpoint::new(dialect, base_url).unwrap().reply_url("m", false).into()
     }
 
-    // WIRE A1, R1, C1, G1, O1
     #[test]
     fn each_dialect_defaults_to_its_vendor() {
         let urls: Vec<_> = Dialect::ALL.iter().map(|dialect| url(*dialect, None)).collect();

@@ -17,7 +17,6 @@ fn encode_with(dialect: Dialect, fields: Value) -> Value {
     serde_json::from_str(&dialect.encode_with(&conversation(), &model(), &options)).unwrap()
 }
 
-// WIRE A1, C1, R1, G1, O1
 #[test]
 fn each_dialect_has_its_documented_shape() {
     let mut request = conversation();
@@ -47,7 +46,6 @@ fn dialects_parse_from_their_names() {
     assert!(error.contains("anthropic, openai, openai-chat, gemini, ollama"), "{error}");
 }
 
-// WIRE A21
 #[test]
 fn anthropic_marks_the_system_prompt_and_the_ends_of_this_request_and_the_last() {
     let mut request = conversation();
@@ -60,7 +58,6 @@ fn anthropic_marks_the_system_prompt_and_the_ends_of_this_request_and_the_last()
     assert_eq!(body["messages"][5]["content"][0]["text"], "It is noon.");
 }
 
-// WIRE A22
 #[test]
 fn anthropics_markers_can_be_lengthened_or_turned_off() {
     let mut hour = encode_with(Dialect::Anthropic, json!({ "cache_control": { "ttl": "1h" } }));
@@ -70,7 +67,6 @@ fn anthropics_markers_can_be_lengthened_or_turned_off() {
     assert!(!none.to_string().contains("cache_control"));
 }
 
-// WIRE C4, C6
 #[test]
 fn a_chat_reply_of_more_than_128_calls_is_split() {
     for (count, expected) in [(128, vec![128]), (129, vec![128, 1]), (300, vec![128, 128, 44])] {
@@ -89,7 +85,6 @@ fn a_chat_reply_of_more_than_128_calls_is_split() {
     }
 }
 
-// FAULTS H3
 #[test]
 fn no_dialect_sends_blank_text_or_an_empty_message() {
     let request = Request::new([
@@ -105,7 +100,6 @@ fn no_dialect_sends_blank_text_or_an_empty_message() {
     }
 }
 
-// WIRE L4
 #[test]
 fn arguments_go_out_as_an_object_on_one_line() {
     for arguments in ["{\n  \"z\": 1,\r\n  \"a\": 2\n}", "{\"cut", "[1]", ""] {
@@ -120,7 +114,6 @@ fn arguments_go_out_as_an_object_on_one_line() {
     }
 }
 
-// WIRE G4, G5, G7
 #[test]
 fn gemini_gets_one_turn_of_responses_in_the_order_of_the_calls() {
     let mut last = results(["a"]);
@@ -135,7 +128,6 @@ fn gemini_gets_one_turn_of_responses_in_the_order_of_the_calls() {
     assert_eq!(body["contents"][2]["parts"][0]["functionResponse"]["id"], "a");
 }
 
-// WIRE M7
 #[test]
 fn gemini_4_is_asked_for_less_when_it_does_not_stream() {
     let (request, model) =
@@ -145,7 +137,6 @@ fn gemini_4_is_asked_for_less_when_it_does_not_stream() {
     assert!(Dialect::Gemini.encode_with(&request, &model, &streamed).contains(":65536"));
 }
 
-// WIRE C1, C13, C14
 #[test]
 fn chat_servers_get_their_own_flavor() {
     let encode =

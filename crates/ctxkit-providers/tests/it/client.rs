@@ -84,7 +84,6 @@ async fn a_thread_moves_between_any_two_providers_in_the_middle_of_a_turn() {
     }
 }
 
-// FAULTS S3; WIRE X7
 #[tokio::test]
 async fn a_response_that_fails_midway_gives_no_reply() {
     let server = server();
@@ -119,7 +118,6 @@ async fn a_rate_limit_has_its_wait_and_a_spent_quota_is_final() {
     }
 }
 
-// WIRE X6
 #[tokio::test]
 async fn an_overflow_is_typed() {
     let server = Server::start(agent().with_real_window(1_000)).unwrap();
@@ -134,7 +132,6 @@ async fn an_overflow_is_typed() {
     }
 }
 
-// WIRE A13, A16
 #[tokio::test]
 async fn reasoning_after_an_edit_is_stale() {
     let server = server();
@@ -144,7 +141,6 @@ async fn reasoning_after_an_edit_is_stale() {
     assert!(matches!(error, LlmError::StaleReasoning(_)), "{error}");
 }
 
-// FAULTS S2
 #[tokio::test]
 async fn a_reply_that_hit_the_output_limit_says_so() {
     let cut = Scripted::from_fn(model(), |_| Ok(Reply::new(["Half a"]).with_stop(Stop::Length)));
@@ -156,7 +152,6 @@ async fn a_reply_that_hit_the_output_limit_says_so() {
     }
 }
 
-// FAULTS S2
 #[tokio::test]
 async fn a_completed_response_that_used_all_its_output_was_cut_off() {
     let reply = Reply::new([Block::text("Half a"), call("a")]).with_usage(Usage::new(9, 20));
@@ -253,7 +248,6 @@ async fn limits_come_from_the_server_when_nobody_else_knows_them() {
     }
 }
 
-// WIRE A1, O3
 #[tokio::test]
 async fn each_kind_of_server_is_asked_in_its_own_way() {
     let show = json!({ "model_info": { "general.architecture": "q", "q.context_length": 262_144 }, "capabilities": [] });

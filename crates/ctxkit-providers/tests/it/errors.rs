@@ -19,7 +19,6 @@ fn overflow(used: Option<u64>, limit: Option<u64>) -> LlmError {
     LlmError::Overflow(Overflow::new(used.map(Tokens::new), limit.map(Tokens::new)))
 }
 
-// WIRE A23, C10, G13, O5, L6
 #[test]
 fn an_overflow_has_its_numbers_in_whichever_order_they_came() {
     for message in [
@@ -48,7 +47,6 @@ fn an_overflow_has_its_numbers_in_whichever_order_they_came() {
     }
 }
 
-// WIRE O5, L6
 #[test]
 fn llama_cpps_overflow_is_read_bare_and_inside_ollamas() {
     let error = json!({ "code": 400, "type": "exceed_context_size_error", "n_prompt_tokens": 9_000, "n_ctx": 8_192 });
@@ -58,7 +56,6 @@ fn llama_cpps_overflow_is_read_bare_and_inside_ollamas() {
     }
 }
 
-// WIRE C10, C12, G13, R10, O5, A26
 #[test]
 fn an_overflow_has_no_number_that_is_not_the_prompts() {
     for (status, message, limit) in [
@@ -152,7 +149,6 @@ fn the_cause_behind_a_gateway_is_shown_and_sorted() {
     );
 }
 
-// WIRE A11, A16, R6, R7, G8, G9
 #[test]
 fn reasoning_that_is_refused_is_stale() {
     for error in [
@@ -169,7 +165,6 @@ fn reasoning_that_is_refused_is_stale() {
     }
 }
 
-// WIRE A25, G16, L6
 #[test]
 fn the_status_says_whether_to_try_again_unless_a_header_does() {
     for status in [408, 409, 500, 502, 503, 504, 529] {
@@ -188,7 +183,6 @@ fn the_status_says_whether_to_try_again_unless_a_header_does() {
     }
 }
 
-// WIRE A25, C11, G16, L1, L4
 #[test]
 fn what_no_wait_cures_is_rejected() {
     let quota = json!({ "violations": [{ "quotaId": "RequestsPerDayPerProject" }] });
@@ -206,7 +200,6 @@ fn what_no_wait_cures_is_rejected() {
     }
 }
 
-// WIRE A25, C11, G16
 #[test]
 fn the_wait_is_read_wherever_it_is_put() {
     let wait = |headers: &[_], error| match sort(429, headers, error) {

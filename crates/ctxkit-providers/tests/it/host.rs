@@ -70,7 +70,6 @@ fn an_edit_of_a_chat_message_keeps_all_else() {
     assert_eq!(after, json);
 }
 
-// WIRE C6, C13
 #[test]
 fn a_chat_reply_stays_valid_as_its_blocks_go() {
     let function =

@@ -49,7 +49,6 @@ async fn a_tool_round_trip_reuses_the_cached_prefix() {
     }
 }
 
-// WIRE L6
 #[tokio::test]
 #[ignore = "needs a llama.cpp server at CTXKIT_MODEL_URL"]
 async fn a_real_overflow_is_typed_and_has_its_numbers() {
@@ -63,7 +62,6 @@ async fn a_real_overflow_is_typed_and_has_its_numbers() {
     }
 }
 
-// FAULTS S2
 #[tokio::test]
 #[ignore = "needs a llama.cpp server at CTXKIT_MODEL_URL"]
 async fn a_real_output_limit_is_a_length_stop() {

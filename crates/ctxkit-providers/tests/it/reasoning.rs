@@ -55,7 +55,6 @@ fn thoughtful(dialect: Dialect) -> (Reply, Value) {
     (decode(dialect, &body), sent)
 }
 
-// FAULTS R2; WIRE X1, A11, C14, R7, G8
 #[test]
 fn reasoning_goes_back_unchanged_to_its_endpoint_and_to_no_other() {
     for &dialect in Dialect::ALL {
@@ -73,7 +72,6 @@ fn reasoning_goes_back_unchanged_to_its_endpoint_and_to_no_other() {
     }
 }
 
-// FAULTS R3
 #[test]
 fn reasoning_that_nothing_followed_is_left_out() {
     let reply = decode(
@@ -85,7 +83,6 @@ fn reasoning_that_nothing_followed_is_left_out() {
     assert!(history(&body).iter().all(|item| item["role"] == "user"), "{body}");
 }
 
-// FAULTS R3
 #[test]
 fn reasoning_whose_message_is_gone_is_left_out() {
     let (mut reply, _) = thoughtful(OpenAiResponses);
@@ -93,7 +90,6 @@ fn reasoning_whose_message_is_gone_is_left_out() {
     assert_eq!(history(&body(OpenAiResponses, &after(&reply), &model())).len(), 2);
 }
 
-// WIRE R5, R7
 #[test]
 fn item_ids_leave_with_the_reasoning_and_the_phase_stays() {
     let (mut reply, _) = thoughtful(OpenAiResponses);
@@ -103,7 +99,6 @@ fn item_ids_leave_with_the_reasoning_and_the_phase_stays() {
     assert_eq!(body["input"][1]["phase"], "commentary");
 }
 
-// WIRE R6
 #[test]
 fn a_reasoning_item_that_is_only_an_id_is_not_sent_back() {
     let mut items = responses_items();
@@ -113,7 +108,6 @@ fn a_reasoning_item_that_is_only_an_id_is_not_sent_back() {
     assert!(history(&body).iter().all(|item| item.get("id").is_none()), "{body}");
 }
 
-// WIRE X7
 #[test]
 fn thinking_that_was_cut_off_before_its_signature_is_not_kept() {
     let thinking = json!({ "type": "thinking", "thinking": "Let me", "signature": "" });
@@ -121,7 +115,6 @@ fn thinking_that_was_cut_off_before_its_signature_is_not_kept() {
     assert_eq!(reply.blocks, []);
 }
 
-// WIRE G9
 #[test]
 fn gemini_is_told_to_skip_the_check_of_calls_that_it_did_not_make() {
     let request =
@@ -131,7 +124,6 @@ fn gemini_is_told_to_skip_the_check_of_calls_that_it_did_not_make() {
     assert_eq!(parts[1].get("thoughtSignature"), None);
 }
 
-// WIRE G2, G8
 #[test]
 fn signed_pieces_of_streamed_text_read_as_one_text_and_go_back_apart() {
     let parts = [

@@ -35,7 +35,6 @@ fn usage(dialect: Dialect, fields: Value) -> Option<Usage> {
     decode(dialect, &body).usage
 }
 
-// FAULTS S2
 #[test]
 fn every_spelling_of_the_output_limit_is_a_length_stop() {
     for (dialect, reason) in [
@@ -53,7 +52,6 @@ fn every_spelling_of_the_output_limit_is_a_length_stop() {
     }
 }
 
-// WIRE A24, C8, R3, G14
 #[test]
 fn refusals_are_told_from_answers() {
     let refusal =
@@ -75,7 +73,6 @@ fn refusals_are_told_from_answers() {
     }
 }
 
-// WIRE X7
 #[test]
 fn an_unknown_stop_reason_is_kept() {
     for dialect in [Anthropic, OpenAiChat, Gemini, Ollama] {
@@ -141,7 +138,6 @@ fn reasoning_that_a_server_leaves_out_of_the_output_is_added() {
     );
 }
 
-// FAULTS T1
 #[test]
 fn cached_tokens_are_counted_once() {
     let read = Usage::new(100_000, 30).with_cache(90_000, 0);
@@ -222,7 +218,6 @@ fn no_usage_is_not_a_usage_of_zero() {
     }
 }
 
-// WIRE X7, A24
 #[test]
 fn a_call_that_was_cut_off_is_left_out() {
     let tool_use = |id| json!({ "type": "tool_use", "id": id, "name": "ls", "input": {} });
@@ -270,7 +265,6 @@ fn arguments_keep_the_order_and_digits_that_the_model_wrote() {
     }
 }
 
-// WIRE G6, O7
 #[test]
 fn calls_without_ids_get_distinct_ones_that_gemini_never_sees() {
     let part = json!({ "functionCall": { "name": "ls" } });

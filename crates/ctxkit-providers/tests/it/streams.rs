@@ -110,7 +110,6 @@ fn feed<'a>(
     (chunks.into_iter().flat_map(|chunk| decoder.push(chunk)).collect(), decoder.finish())
 }
 
-// WIRE A3, C3, R2, G2, O2
 #[test]
 fn every_dialect_streams_reasoning_text_calls_and_usage() {
     for &dialect in Dialect::ALL {
@@ -139,7 +138,6 @@ fn a_stream_split_at_any_byte_reads_the_same() {
     }
 }
 
-// WIRE X7
 #[test]
 fn a_stream_cut_at_any_byte_gives_no_reply_or_the_whole_one() {
     for &dialect in Dialect::ALL {
@@ -214,7 +212,6 @@ fn a_damaged_event_fails_the_stream_and_is_not_skipped() {
     }
 }
 
-// WIRE A25, R10, G2, O2
 #[test]
 fn an_error_inside_a_stream_is_typed() {
     let fail = |dialect, error: Value| {
@@ -268,7 +265,6 @@ fn chat_calls_are_told_apart_by_index_or_else_by_id() {
     assert_eq!(decode_stream(OpenAiChat, &unnumbered), expected);
 }
 
-// WIRE C14
 #[test]
 fn streamed_reasoning_details_are_joined_before_they_go_back() {
     let chunk = |detail| json!({ "choices": [{ "delta": { "reasoning_details": [detail] } }] });

@@ -67,7 +67,6 @@ fn the_list_of_files_is_read_however_a_model_writes_it() {
     }
 }
 
-// FAULTS A6
 #[test]
 fn a_handoff_reads_the_view_and_not_the_log() {
     let thread = long_thread(100);

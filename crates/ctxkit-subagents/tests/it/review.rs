@@ -86,7 +86,6 @@ fn findings_are_merged_and_sorted() {
     assert!(!verdict.is_clean() && verdict.findings[0].severity == Severity::High);
 }
 
-// FAULTS A3
 #[test]
 fn a_check_without_a_verdict_is_never_a_pass() {
     let broke = Outcome::Failed("the stream broke".into());

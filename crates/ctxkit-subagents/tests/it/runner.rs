@@ -127,7 +127,6 @@ fn a_runner_that_panics_has_failed_and_frees_its_place() {
     }
 }
 
-// FAULTS A1
 #[test]
 fn nesting_stops_at_the_depth() {
     let llm = Scripted::from_fn(window(8_000), |request| {
@@ -180,7 +179,6 @@ fn waiting() -> (Subagents, Arc<Mutex<Vec<Cancel>>>) {
     (Subagents::new(runner).with_limits(2, 2), started)
 }
 
-// FAULTS A4
 #[test]
 fn cancelling_stops_running_children_and_a_waiting_one_never_starts() {
     let ((subagents, started), caller) = (waiting(), ToolContext::default());
@@ -191,7 +189,6 @@ fn cancelling_stops_running_children_and_a_waiting_one_never_starts() {
     assert_eq!(started.lock().unwrap().len(), 2);
 }
 
-// FAULTS A4
 #[test]
 fn dropping_the_future_cancels_the_children_and_not_the_parent() {
     let ((subagents, started), caller) = (waiting(), ToolContext::default());

@@ -64,7 +64,6 @@ fn any_value_anywhere_is_checked_without_a_panic() {
     }
 }
 
-// WIRE A4, A5, A6, A8
 #[test]
 fn anthropic_pairs_calls_with_results() {
     let text = json!({"type": "text", "text": "Wait"});
@@ -89,7 +88,6 @@ fn anthropic_pairs_calls_with_results() {
     );
 }
 
-// WIRE A1, A6 to A11
 #[test]
 fn anthropic_refuses_blanks_and_turns_out_of_place() {
     let said = |role: &str| json!({"role": role, "content": "Hi"});
@@ -122,14 +120,12 @@ fn anthropic_refuses_blanks_and_turns_out_of_place() {
     expect(Anthropic, [("messages.1.content.+0", json!({"type": "something_new"}))], &[]);
 }
 
-// WIRE A8
 #[test]
 fn anthropic_takes_a_hundred_thousand_messages_and_no_more() {
     let messages = vec![json!({"role": "user", "content": "Hi"}); 100_001];
     expect(Anthropic, [("messages", messages.into())], &[(Malformed, "messages.100000")]);
 }
 
-// WIRE A21, A22
 #[test]
 fn anthropic_limits_cache_markers() {
     let marker = |ttl: &str| json!({"type": "ephemeral", "ttl": ttl});
@@ -149,7 +145,6 @@ fn anthropic_limits_cache_markers() {
     expect(Anthropic, [thinking, (c, marker("5m"))], &[(BadCacheMarker, c)]);
 }
 
-// WIRE A26
 #[test]
 fn anthropic_limits_images() {
     let source = "messages.0.content.1.source";
@@ -170,7 +165,6 @@ fn anthropic_limits_images() {
     expect(Anthropic, images(1, 601), &[(TooManyImages, "")]);
 }
 
-// WIRE C4 to C7, L4
 #[test]
 fn chat_rules_fire() {
     let hi = json!({"role": "user", "content": "Hi"});
@@ -212,7 +206,6 @@ fn chat_rules_fire() {
     assert_eq!(places(&check::body(OpenAiChat, &many))[0], (Malformed, "messages.2.tool_calls"));
 }
 
-// WIRE R4 to R7, R10
 #[test]
 fn responses_rules_fire() {
     let reasoning = json!({"type": "reasoning", "summary": [], "encrypted_content": "ENC"});
@@ -245,7 +238,6 @@ fn responses_rules_fire() {
     expect(OpenAiResponses, [("truncation", json!("auto"))], &[(SilentTruncation, "truncation")]);
 }
 
-// WIRE G4 to G9
 #[test]
 fn gemini_rules_fire() {
     let said = |role: &str| json!({"role": role, "parts": [{"text": "Hi"}]});
@@ -280,7 +272,6 @@ fn gemini_rules_fire() {
     expect(Gemini, [(name, json!("9ls"))], &[(BadToolName, "tools.0.functionDeclarations.0")]);
 }
 
-// WIRE O1, O4, O7
 #[test]
 fn ollama_rules_fire() {
     expect(Ollama, [("truncate", Null)], &[(SilentTruncation, "truncate")]);

@@ -7,7 +7,6 @@ use serde_json::json;
 
 use crate::fixtures::{gif, limits, model, places, rules, thought, user};
 
-// WIRE X1
 #[test]
 fn valid_refuses_blocks_of_other_models() {
     let foreign = Reasoning::new(ModelId::new("host", "other"), "Hm").into();
@@ -18,7 +17,6 @@ fn valid_refuses_blocks_of_other_models() {
     assert_eq!(places(&check::valid(&request, &limits(8_000).into())), expected);
 }
 
-// FAULTS T3
 #[test]
 fn fits_counts_the_output_allowed_and_a_limit_on_input() {
     let request = Request::new([Message::user("word ".repeat(100))]);

@@ -139,7 +139,6 @@ fn reasoning(block: &mut Block) -> &mut Reasoning {
     Arc::make_mut(reasoning)
 }
 
-// WIRE A13, A18
 #[test]
 fn an_edit_makes_later_reasoning_stale_until_that_is_removed() {
     assert_eq!(after(|_| {}), []);
@@ -156,7 +155,6 @@ fn an_edit_makes_later_reasoning_stale_until_that_is_removed() {
     assert!(matches!(ask(&llm, &request.with_system("New")), Err(LlmError::StaleReasoning(_))));
 }
 
-// WIRE A14
 #[test]
 fn the_spacing_of_json_is_no_edit() {
     assert_eq!(
@@ -165,7 +163,6 @@ fn the_spacing_of_json_is_no_edit() {
     );
 }
 
-// WIRE A15
 #[test]
 fn the_oldest_or_newest_reasoning_may_go_but_no_gap_is_allowed() {
     assert_eq!(after(|it| strip(&mut it[1])), []);
@@ -174,7 +171,6 @@ fn the_oldest_or_newest_reasoning_may_go_but_no_gap_is_allowed() {
     assert_eq!(after(|it| drop(it[5].blocks.remove(1))), [(AlteredReasoning, 5)]);
 }
 
-// WIRE A11
 #[test]
 fn reasoning_must_come_back_as_it_was_signed() {
     assert_eq!(after(|it| it[5].blocks.swap(0, 1)), [(AlteredReasoning, 5)]);

@@ -4,7 +4,6 @@ use serde_json::json;
 
 use crate::fixtures::{call, gif, model, places, result, rules, user};
 
-// WIRE X4
 #[test]
 fn every_violation_is_listed_with_its_place() {
     let request = Request::new([
@@ -59,7 +58,6 @@ fn the_preamble_is_checked() {
     assert_eq!(places(&check::request(&request)), expected);
 }
 
-// WIRE A7, A26
 #[test]
 fn images_are_small_and_never_in_an_error() {
     let of_size = |bytes| rules(&check::request(&Request::new([user([gif(1, bytes).into()])])));

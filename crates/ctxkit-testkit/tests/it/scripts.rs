@@ -40,7 +40,6 @@ fn keep_last(keep: usize, script: &[Op]) -> Result<Tally, Failure> {
     block_on(play(script, &mut KeepLast { keep, messages: Vec::new() }, limits(1_000_000)))
 }
 
-// FAULTS H1
 #[test]
 fn keeping_the_last_messages_is_caught_and_shrunk_to_a_minimal_script() {
     let orphans = |script: &[Op]| match keep_last(3, script) {

@@ -68,7 +68,6 @@ fn a_reply_can_be_replayed_in_every_dialect() {
     }
 }
 
-// WIRE A3, C3, R2, G2, O2
 #[test]
 fn streams_carry_the_reply_in_pieces_and_end_as_their_provider_does() {
     let (server, _) = serve(limits(8_000), reply());
@@ -110,7 +109,6 @@ fn streams_carry_the_reply_in_pieces_and_end_as_their_provider_does() {
     }
 }
 
-// WIRE X5, C3, A21
 #[test]
 fn usage_and_stop_reasons_are_where_each_provider_puts_them() {
     let usage = Usage::new(1_000, 30).with_cache(900, 40).with_reasoning(20);
@@ -166,7 +164,6 @@ fn usage_and_stop_reasons_are_where_each_provider_puts_them() {
     );
 }
 
-// WIRE A4, C4, R4, G4
 #[test]
 fn a_broken_history_is_refused_in_the_providers_words() {
     let cases = [
@@ -200,7 +197,6 @@ fn a_broken_history_is_refused_in_the_providers_words() {
     }
 }
 
-// WIRE A23, A26, C10, R10, G13, O3, O5
 #[test]
 fn overflow_comes_in_each_providers_form() {
     let (server, _) = serve(limits(8_000).with_max_input(10), reply());
@@ -233,7 +229,6 @@ fn overflow_comes_in_each_providers_form() {
     assert_eq!(post(&server, Anthropic, &body(Anthropic), false).status, 413);
 }
 
-// WIRE A11, A16, A17, R6 to R9, G8, G9
 #[test]
 fn signatures_are_verified_as_each_provider_does() {
     let cases = [
@@ -277,7 +272,6 @@ fn signatures_are_verified_as_each_provider_does() {
     assert_eq!(post(&server, OpenAiResponses, &moved, false).status, 400);
 }
 
-// WIRE R8, O4
 #[test]
 fn what_a_provider_lets_through_in_silence_is_answered_and_recorded() {
     let (server, _) = serve(limits(8_000).with_bound_reasoning(), reply());
@@ -291,7 +285,6 @@ fn what_a_provider_lets_through_in_silence_is_answered_and_recorded() {
     assert_eq!(rules(&server.violations()), [Rule::StaleReasoning, Rule::SilentTruncation]);
 }
 
-// WIRE A1, A2
 #[test]
 fn keys_versions_and_model_names_are_checked() {
     let status = |server: &Server, dialect, headers| {
@@ -314,7 +307,6 @@ fn keys_versions_and_model_names_are_checked() {
     assert_eq!(read(open(&server, "POST /v1/messages", HEADERS, "{broken")).status, 400);
 }
 
-// WIRE A1, R1, G1, L5
 #[test]
 fn limits_and_counts_can_be_asked_for() {
     let (server, _) = serve(limits(8_000).with_max_output(2_000), reply());

@@ -38,7 +38,6 @@ fn a_trickle_is_the_same_response_a_byte_at_a_time() {
     }
 }
 
-// WIRE X7
 #[test]
 fn a_stream_can_fail_after_it_has_begun() {
     for &dialect in Dialect::ALL {
@@ -55,7 +54,6 @@ fn a_stream_can_fail_after_it_has_begun() {
     }
 }
 
-// WIRE A25, C11, G16
 #[test]
 fn waits_and_spent_quotas_are_told_as_each_provider_does() {
     let wait = |dialect| with(Fault::RateLimit(Duration::from_millis(1_500)), dialect, false);

@@ -90,7 +90,6 @@ fn a_dropped_step_takes_its_results_along() {
     assert_eq!(shown(&thread), ["go", "> b:ls{}", "b=ok", "> d:ls{}", "d=ok"]);
 }
 
-// FAULTS H1
 #[test]
 fn no_summary_parts_a_call_from_its_results() {
     let mut thread = started();

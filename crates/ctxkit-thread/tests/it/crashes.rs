@@ -161,14 +161,12 @@ async fn a_running_thread_is_refused_until_its_holder_is_killed() {
     assert_eq!(std::fs::read_dir(place).unwrap().count(), 0);
 }
 
-// FAULTS P2
 #[tokio::test]
 async fn a_killed_writer_loses_nothing_acknowledged_and_blocks_no_other() {
     let (_folder, place, store) = file_store();
     kill_200_writers(&store, &place).await;
 }
 
-// FAULTS P2
 #[tokio::test]
 async fn racing_writers_lose_nothing_and_store_nothing_twice() {
     let (_folder, place, store) = file_store();

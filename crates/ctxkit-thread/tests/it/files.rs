@@ -106,7 +106,6 @@ fn a_file_of_format_1_opens_whole_and_what_is_appended_to_it_is_checked() {
     assert!(saved.load().unwrap_err().to_string().contains(":6: it has changed"));
 }
 
-// FAULTS P1
 #[test]
 fn a_cut_at_any_byte_of_the_last_record_loses_only_that_record() {
     let saved = Saved::new();
@@ -271,7 +270,6 @@ fn a_folder_that_is_a_file_is_a_failure_that_names_it() {
     }
 }
 
-// FAULTS P3
 #[test]
 fn nothing_done_to_a_fork_changes_the_bytes_of_its_source() {
     let mut saved = Saved::new();

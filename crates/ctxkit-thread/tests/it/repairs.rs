@@ -29,7 +29,6 @@ fn answered(output: ToolOutput) -> (String, Vec<RepairKind>) {
     (shown(&thread).remove(2), kinds(&thread))
 }
 
-// FAULTS H3
 #[test]
 fn nothing_blank_is_sent_and_the_call_stays() {
     let mut thread = started();
@@ -44,7 +43,6 @@ fn nothing_blank_is_sent_and_the_call_stays() {
     assert_eq!(thread.history().next().unwrap().text(), " \n");
 }
 
-// FAULTS H4
 #[test]
 fn a_repeated_call_id_is_replaced_for_good() {
     let mut thread = started();
@@ -156,13 +154,12 @@ fn a_result_keeps_its_sound_pieces() {
     assert_eq!(answered(ToolOutput::default()), ("a=(no output)".into(), vec![EmptyResult]));
     let replaced = |sign| (format!("a{sign}see\n{note}"), vec![RepairKind::Image]);
     assert_eq!(answered(with(gif(9_000, 1, 30).into())), replaced('='));
-    // WIRE A7: an error holds only text.
+    // Anthropic takes only text in an error result.
     let mut error = with(image().into());
     error.is_error = true;
     assert_eq!(answered(error), replaced('!'));
 }
 
-// WIRE A9
 #[test]
 fn a_view_never_opens_with_a_reply() {
     let opening = ThreadWording::default().opening;

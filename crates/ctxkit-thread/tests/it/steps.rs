@@ -94,7 +94,6 @@ fn a_denied_call_gives_its_reason() {
     assert_eq!(shown(&thread)[2], format!("a!{denied} Not on Fridays. | b!{denied}"));
 }
 
-// FAULTS H2
 #[test]
 fn an_interrupted_call_has_one_error_result_or_is_gone() {
     let mut thread = started();

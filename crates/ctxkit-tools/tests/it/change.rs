@@ -18,7 +18,6 @@ fn content(project: &Project) -> String {
     fs::read_to_string(project.path("a")).unwrap()
 }
 
-// FAULTS G2
 #[test]
 fn write_makes_folders_and_reports_the_new_file() {
     let project = Project::new();

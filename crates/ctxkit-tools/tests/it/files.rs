@@ -83,7 +83,6 @@ fn a_long_file_says_where_to_go_on() {
     assert!(ok(project.call("read", json!({"path": "wide"}))).ends_with("start_line=50.]"));
 }
 
-// FAULTS M4
 #[test]
 fn a_long_line_is_read_in_whole_characters_to_its_end() {
     for lead in ["", "a", "ab"] {
@@ -103,7 +102,6 @@ fn a_long_line_is_read_in_whole_characters_to_its_end() {
     }
 }
 
-// FAULTS M3
 #[test]
 fn images_are_shown_and_other_binary_files_are_named() {
     let project = Project::new()
@@ -118,7 +116,6 @@ fn images_are_shown_and_other_binary_files_are_named() {
     assert_eq!(ok(project.call("grep", json!({"pattern": "secret"}))), "Nothing found.\n");
 }
 
-// FAULTS M2
 #[cfg(unix)]
 #[test]
 fn a_fifo_is_refused_and_never_waited_on() {
@@ -136,7 +133,6 @@ fn a_fifo_is_refused_and_never_waited_on() {
     assert_eq!(ok(project.call("grep", json!({"pattern": "x"}))), "a:1:x\n");
 }
 
-// FAULTS G3
 #[cfg(unix)]
 #[test]
 fn no_path_or_link_leads_out_of_the_root() {

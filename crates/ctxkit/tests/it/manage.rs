@@ -152,7 +152,6 @@ fn a_summary_is_asked_for_once_and_outlives_a_new_system_prompt() {
     assert_eq!(llm.requests().len(), 1);
 }
 
-// FAULTS P4
 #[test]
 fn rewinding_to_before_a_summary_undoes_it() {
     let (mut history, mut state, settings) = (history(19, 70), State::default(), settings(8_000));
@@ -162,7 +161,6 @@ fn rewinding_to_before_a_summary_undoes_it() {
     assert_eq!(manage(&history, &mut state, &settings).edits(), []);
 }
 
-// WIRE A13, A18
 #[test]
 fn an_edit_of_the_history_removes_the_bound_reasoning_after_it_for_good() {
     let settings = Settings::new(Limits::new(8_000).unwrap().with_bound_reasoning());

@@ -123,7 +123,6 @@ async fn a_tool_that_heeds_the_cancel_has_the_last_word() {
     assert_eq!(results(&agent.conversation().thread().view().request().unwrap()), ["half done"]);
 }
 
-// FAULTS A4
 #[tokio::test(start_paused = true)]
 async fn cancelled_children_save_their_threads_and_report_what_they_spent() {
     let replies = [task(), task(), calls(&["long"])];

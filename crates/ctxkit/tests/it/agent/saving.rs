@@ -69,7 +69,6 @@ async fn a_result_that_cannot_be_stored_stops_the_run_and_is_stored_later() {
     assert_eq!(results(&disk.request(&id_of(&agent)).await), ["filled", "ok", INTERRUPTED]);
 }
 
-// FAULTS P2
 #[tokio::test(start_paused = true)]
 async fn the_second_agent_on_a_thread_gets_a_conflict_before_it_asks_the_model() {
     let (llm, disk) = (script([text("One."), text("Two.")]), Disk::default());

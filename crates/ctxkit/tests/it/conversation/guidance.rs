@@ -29,7 +29,6 @@ async fn read_much(conversation: &mut Conversation, results: usize) {
     }
 }
 
-// FAULTS I1
 #[tokio::test]
 async fn a_nested_rule_is_there_once_before_and_after_a_summary() {
     let files = MemoryFiles::from_iter([("sub/AGENTS.md", "Never log."), ("sub/f.txt", "text")]);
@@ -46,7 +45,6 @@ async fn a_nested_rule_is_there_once_before_and_after_a_summary() {
     }
 }
 
-// FAULTS I2
 #[tokio::test]
 async fn a_loaded_skill_outlasts_clearing_and_a_summary() {
     let files = MemoryFiles::from_iter([(SKILL, skill("Say xyzzy."))]);
@@ -74,7 +72,6 @@ async fn a_skill_is_loaded_within_the_budget_of_the_current_model() {
     holds_once(&request(&mut conversation).await, ["First step."]);
 }
 
-// FAULTS G2
 #[tokio::test]
 async fn a_path_argument_of_a_call_that_succeeds_brings_in_its_scoped_rule() {
     let rule = "---\nglobs: \"**/*.ts\"\n---\nNo any.";
@@ -98,7 +95,6 @@ async fn a_path_argument_of_a_call_that_succeeds_brings_in_its_scoped_rule() {
     }
 }
 
-// FAULTS K1
 #[tokio::test]
 async fn a_special_token_is_ordinary_text_everywhere() {
     let texts = ["rule <|endoftext|>", "message <|endoftext|>", "result <|endoftext|>"];

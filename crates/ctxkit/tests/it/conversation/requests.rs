@@ -216,7 +216,6 @@ fn settings_that_cannot_work_are_refused_when_built() {
     assert!(matches!(twice, Err(Error::Thread(ThreadError::InvalidTool { .. }))));
 }
 
-// FAULTS T2
 #[tokio::test]
 async fn usage_from_before_a_summary_is_not_used_after_it() {
     let store = std::sync::Arc::new(MemoryStore::new());
@@ -239,7 +238,6 @@ async fn usage_from_before_a_summary_is_not_used_after_it() {
     }
 }
 
-// FAULTS T3
 #[tokio::test]
 async fn input_and_the_output_allowed_never_exceed_the_window_together() {
     let limits = window(128_000).with_max_output(64_000);

@@ -6,7 +6,6 @@ use ctxkit::{
 
 use super::*;
 
-// FAULTS A1
 #[tokio::test]
 async fn a_model_that_always_delegates_stops_at_the_depth() {
     let llm = model(|_| calling([task("Delegate.")]));
@@ -25,7 +24,6 @@ async fn a_model_that_always_delegates_stops_at_the_depth() {
     assert!(refusal.is_error && refusal.text().contains("may nest only 2 deep"));
 }
 
-// FAULTS A2
 #[tokio::test]
 async fn a_child_that_loops_is_stopped_and_its_parent_goes_on() {
     for (budget, limit) in [
@@ -46,7 +44,6 @@ async fn a_child_that_loops_is_stopped_and_its_parent_goes_on() {
     }
 }
 
-// FAULTS A3
 #[tokio::test]
 async fn checks_that_break_fall_silent_or_are_cut_off_are_failures() {
     let checks = [
@@ -68,7 +65,6 @@ async fn checks_that_break_fall_silent_or_are_cut_off_are_failures() {
     }
 }
 
-// FAULTS A4
 #[tokio::test(start_paused = true)]
 async fn cancelling_or_dropping_a_parent_stops_its_children() {
     for drops in [false, true] {
@@ -110,7 +106,6 @@ async fn cancelling_or_dropping_a_parent_stops_its_children() {
     }
 }
 
-// FAULTS A5
 #[tokio::test]
 async fn eight_long_reports_fit_and_each_can_be_read_whole() {
     let answer = |n: &str| format!("Report {n}\n{}", "twenty bytes a line\n".repeat(2_048));
