@@ -4,8 +4,9 @@ use ctxkit_core::{
     Access, BoxFuture, Content, Share, Tokens, Tool, ToolContext, ToolOutput, ToolSpec, quote,
 };
 use ctxkit_thread::{PartId, Thread, View};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{json, value::RawValue};
+use serde_json::value::RawValue;
 
 use crate::{CompactWording, excerpt, floor, policy, summary::describe};
 
@@ -24,11 +25,17 @@ pub struct Recall {
     wording: CompactWording,
 }
 
-#[derive(Deserialize)]
+/// The doc comments of these fields are what the model reads of them.
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
-    /// Models write it as a number too, and 12.10 is not 12.1.
+    /// From a placeholder or a search, such as "12.3".
+    // Models write it as a number too, and 12.10 is not 12.1.
+    #[schemars(with = "Option<String>")]
     id: Option<Box<RawValue>>,
+    /// A phrase or a few words, in any letter case.
     query: Option<String>,
+    /// Where the last page said to go on.
+    #[schemars(with = "Option<i64>")]
     offset: Option<usize>,
 }
 
@@ -38,15 +45,7 @@ impl Recall {
 
     /// The tool, in other words than the default.
     pub fn new(wording: &CompactWording) -> Self {
-        let parameters = json!({
-            "type": "object",
-            "properties": {
-                "id": { "type": "string", "description": "From a placeholder or a search, such as \"12.3\"." },
-                "query": { "type": "string", "description": "A phrase or a few words, in any letter case." },
-                "offset": { "type": "integer", "description": "Where the last page said to go on." },
-            },
-        });
-        let spec = ToolSpec::new(Self::NAME, wording.recall_tool.clone(), parameters);
+        let spec = ToolSpec::of::<Arguments>(Self::NAME, wording.recall_tool.clone());
         Self { spec, wording: wording.clone() }
     }
 
