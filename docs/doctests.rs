@@ -13,6 +13,9 @@ mod assembly {}
 #[doc = include_str!("compaction.md")]
 mod compaction {}
 
+#[doc = include_str!("manage.md")]
+mod manage {}
+
 #[doc = include_str!("providers.md")]
 mod providers {}
 
@@ -51,3 +54,8 @@ mod ctxkit_thread {}
 
 #[doc = include_str!("../crates/ctxkit/README.md")]
 mod ctxkit {}
+
+/// The last release's manual, which `.ci/released-programs` puts into one file.
+#[cfg(released)]
+#[doc = include_str!(env!("CTXKIT_RELEASED_MANUAL"))]
+mod released {}

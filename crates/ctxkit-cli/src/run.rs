@@ -52,6 +52,9 @@ pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
     } else {
         Ok(())
     };
+    if report.outcome == Outcome::Done {
+        session.finish_summary().await;
+    }
     // The status outranks a failure to print: a closed pipe must not pass for success.
     let Some(failure) = failure else { return Ok(printed?) };
     match report.outcome {

@@ -171,6 +171,13 @@ impl Session {
         self.conversation().save().await.map_err(output::flat)
     }
 
+    /// Keeps a summary that is still being written, unless the user does not want to wait for it.
+    pub(crate) async fn finish_summary(&mut self) {
+        if let Some(Err(error)) = self.keyboard.guard(self.agent.finish_summary()).await {
+            output::note(format_args!("the last summary was not kept: {error}"));
+        }
+    }
+
     /// Stops the MCP servers.
     pub(crate) async fn close(&self) {
         self.outfit.servers.shutdown().await;

@@ -1,6 +1,6 @@
 use std::{fmt, sync::Arc, time::Duration};
 
-use ctxkit_core::{Block, InvalidSetting, Tokens};
+use ctxkit_core::{Block, InvalidSetting, Share, Tokens};
 use ctxkit_thread::View;
 
 use crate::Plan;
@@ -114,6 +114,14 @@ impl Situation {
     /// strategy with something else to try should offer that.
     pub fn is_futile(&self, plan: &Plan) -> bool {
         self.futile.contains(plan)
+    }
+
+    /// The size at which a summary has to start, to be ready when the view has reached `due`. One
+    /// that is written in the background leaves a quarter of the window for the steps meanwhile.
+    pub(crate) fn summary_start(&self, view: &View, due: Share) -> Tokens {
+        let limits = view.limits();
+        let early = limits.hard_limit() - limits.share(Share::percent(25));
+        if self.is_background { limits.share(due).min(early) } else { limits.share(due) }
     }
 
     /// The predicted size of a request of this count, once the transient text is added.

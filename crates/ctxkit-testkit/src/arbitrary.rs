@@ -14,4 +14,4 @@ mod history;
 mod script;
 
 pub use history::{broken_history, history};
-pub use script::script;
+pub use script::{script, script_with_faults};

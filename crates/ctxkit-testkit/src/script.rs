@@ -35,11 +35,14 @@
 //! # Ok::<(), ctxkit_core::InvalidSetting>(())
 //! ```
 
+mod faults;
 mod op;
 mod player;
 mod state;
 mod subject;
+mod verdict;
 
 pub use op::Op;
-pub use player::{Failure, Tally, play};
+pub use player::play;
 pub use subject::{Action, Next, Outcome, Subject, SubjectError};
+pub use verdict::{Failure, Tally};

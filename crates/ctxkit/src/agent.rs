@@ -14,6 +14,7 @@ use std::{fmt, sync::Arc, time::Instant};
 use background::Background;
 pub use builder::AgentBuilder;
 use ctxkit_assemble::Draft;
+use ctxkit_compact::Situation;
 use ctxkit_core::{BoxFuture, Llm, Tokens, ToolContext};
 use ctxkit_subagents::{Report, Runner, Subagents};
 use event::Observer;
@@ -126,6 +127,20 @@ impl Agent {
             None
         });
         stream::select(events.map(Some), Box::pin(run).into_stream()).filter_map(std::future::ready)
+    }
+
+    /// Waits for a summary that is being [written in the
+    /// background](AgentBuilder::background_summaries), if there is one, and saves the thread with
+    /// it. Call it before you drop the agent, or that summary will be paid for twice.
+    ///
+    /// # Errors
+    ///
+    /// What the engine or the store gives.
+    pub async fn finish_summary(&mut self) -> Result<(), Error> {
+        let Some(summarized) = self.background.wait().await else { return Ok(()) };
+        self.conversation.finish(summarized);
+        self.conversation.prepare_in(Situation::default().with_prefill()).await?;
+        self.conversation.save().await
     }
 
     /// What reaches the agent while it runs.

@@ -120,6 +120,7 @@ impl Outfit {
             .max_steps(settings.max_steps.map_or(MAX_STEPS, NonZeroUsize::get))
             .max_tokens(settings.max_tokens.map_or(u64::MAX, Into::into))
             .measure_pauses()
+            .background_summaries()
             .approve(move |approval| approver.clone().decide(approval))
             .on_event(move |event| showing.show(event))
             .on_event(move |event| {

@@ -102,8 +102,9 @@ impl<'a> Ladder<'a> {
 
     fn summarize(self) -> Option<Plan> {
         let Self { policy, view, .. } = self;
+        let is_full = view.size() >= self.situation.summary_start(view, policy.summarize_at);
         let reason = match policy.summaries {
-            true if self.has_reached(policy.summarize_at) => Reason::Threshold(policy.summarize_at),
+            true if is_full => Reason::Threshold(policy.summarize_at),
             true if policy.lean => self.summary_pays()?,
             _ => return None,
         };

@@ -17,6 +17,19 @@ pub fn script(max_ops: usize) -> impl Strategy<Value = Vec<Op>> {
     Scripts(vec(op(), 0..=max_ops))
 }
 
+/// Like [`script`], with a provider that sometimes refuses sound requests and reports wrong sizes,
+/// with transient text, and with summaries that finish late.
+pub fn script_with_faults(max_ops: usize) -> impl Strategy<Value = Vec<Op>> {
+    let percent = prop_oneof![0..300_u16, Just(6_000)];
+    let fault = prop_oneof![
+        (0..6_u8).prop_map(|error| Op::Refuse { error }),
+        percent.prop_map(|percent| Op::Misreport { percent }),
+        Just(Op::Transient),
+        Just(Op::FinishSummary),
+    ];
+    Scripts(vec(prop_oneof![5 => op(), 1 => fault], 0..=max_ops))
+}
+
 fn op() -> impl Strategy<Value = Op> {
     let result_words = prop_oneof![4 => 0..300_u16, 1 => 300..=1_500_u16];
     let reply = (any::<bool>(), prop_oneof![Just(0), 1..=40_u16], 0..=3_u8);
@@ -129,8 +142,6 @@ fn simpler(op: Op) -> Vec<Op> {
         Op::Restore { back } => vec![Op::Restore { back: back / 2 }],
         Op::Fork { back } => vec![Op::Fork { back: back / 2 }],
         Op::Pin { .. } => vec![Op::Pin { key: 0 }],
-        Op::Interrupt | Op::Return | Op::Compact | Op::ChangeModel { .. } | Op::Reload => {
-            Vec::new()
-        }
+        _ => Vec::new(),
     }
 }

@@ -60,4 +60,18 @@ pub enum Op {
         /// Which rule.
         key: u8,
     },
+    /// The provider refuses a request, whatever it holds, and the agent is told.
+    Refuse {
+        /// Which of six errors: overflows of several kinds, refused reasoning and refused media.
+        error: u8,
+    },
+    /// The next reply reports a prompt of the wrong size.
+    Misreport {
+        /// What it reports, as a percentage of the true size.
+        percent: u16,
+    },
+    /// The next request ends with transient text.
+    Transient,
+    /// A summary that the agent is writing in the background is finished.
+    FinishSummary,
 }

@@ -1,11 +1,13 @@
-use std::{error::Error, fmt};
+use std::mem;
 
 use ctxkit_core::{
-    Block, Llm as _, Model, ModelId, Pin, PinKind, Reasoning, Reply, Request, Share, ToolCall,
+    Block, Llm as _, LlmError, Model, ModelId, Pin, PinKind, Reasoning, Reply, Request, Share,
+    ToolCall,
 };
 
 use super::{
-    Action, Next, Op, Outcome, Subject, SubjectError,
+    Action, Failure, Next, Op, Outcome, Subject, SubjectError, Tally,
+    faults::{Faults, refusal},
     state::{State, Texts},
 };
 use crate::{
@@ -40,6 +42,7 @@ pub async fn play(
         texts: Texts::default(),
         actions: Vec::new(),
         tally: Tally::default(),
+        faults: Faults::default(),
     };
     match player.play(script).await {
         Ok(()) => Ok(player.tally),
@@ -47,39 +50,7 @@ pub async fn play(
     }
 }
 
-/// What a script that passed has exercised. An agent that skips or refuses all passes every script,
-/// so look at these too.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Tally {
-    /// The requests that were checked and got a reply.
-    pub requests: usize,
-    /// Those of them that were [`Rewritten`](Next::Rewritten).
-    pub rewrites: usize,
-    /// The replies that were not given, for [`CannotFit`](Next::CannotFit).
-    pub cannot_fit: usize,
-    /// The actions that the agent skipped.
-    pub skipped: usize,
-}
-
-/// Why a script failed.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Failure {
-    /// What the agent had been told to do, without what it skipped.
-    pub actions: Vec<Action>,
-    /// What was wrong then.
-    pub violations: Vec<Violation>,
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "after {} actions:", self.actions.len())?;
-        self.violations.iter().try_for_each(|violation| write!(f, "\n  {violation}"))
-    }
-}
-
-impl Error for Failure {}
+const TRANSIENT: &str = "[transient] It is noon.";
 
 type Checked<T = ()> = Result<T, Vec<Violation>>;
 
@@ -92,6 +63,7 @@ struct Player<'a, S> {
     texts: Texts,
     actions: Vec<Action>,
     tally: Tally,
+    faults: Faults,
 }
 
 impl<S: Subject> Player<'_, S> {
@@ -112,6 +84,10 @@ impl<S: Subject> Player<'_, S> {
                 Op::ChangeModel { model } => self.change_model(model).await?,
                 Op::Reload => self.reload().await?,
                 Op::Pin { key } => self.pin(key).await?,
+                Op::Refuse { error } => self.refuse(error).await?,
+                Op::Misreport { percent } => self.faults.misreport(percent),
+                Op::Transient => self.faults.has_transient = true,
+                Op::FinishSummary => self.finish_summary().await?,
             }
         }
         self.check_log()
@@ -158,16 +134,17 @@ impl<S: Subject> Player<'_, S> {
         if !self.state.branch.awaits_reply {
             self.say(0).await?;
         }
-        let Some((request, is_rewritten)) = self.request().await? else {
+        let transient = mem::take(&mut self.faults.has_transient).then(|| TRANSIENT.to_owned());
+        let has_transient = transient.is_some() && self.apply(Action::Transient(transient)).await?;
+        let (numbers, reply) = self.compose(reasoning, words, calls);
+        let answered = self.ask(reply, has_transient).await?;
+        if has_transient {
+            self.apply(Action::Transient(None)).await?;
+        }
+        let Some((request, is_rewritten, reply)) = answered else {
             self.tally.cannot_fit += 1;
             return Ok(());
         };
-        let (numbers, reply) = self.compose(reasoning, words, calls);
-        let llm = Strict::new(Scripted::new(self.state.model.clone(), [reply]));
-        let llm = llm.with_counter(self.subject.counter());
-        let reply = llm.complete(&request).await;
-        passed([llm.violations(), self.inspect(&request, is_rewritten)].concat())?;
-        let reply = reply.map_err(|error| failed(error.into()))?;
 
         let branch = &mut self.state.branch;
         branch.texts.extend(numbers);
@@ -177,6 +154,61 @@ impl<S: Subject> Player<'_, S> {
         self.tally.requests += 1;
         self.tally.rewrites += usize::from(is_rewritten);
         self.apply(Action::Reply(reply)).await.map(drop)
+    }
+
+    /// Has a strict model answer the agent's request with `reply`. An agent that was told a wrong
+    /// size may overflow through no fault of its own, and is then asked again.
+    async fn ask(
+        &mut self,
+        reply: Reply,
+        has_transient: bool,
+    ) -> Checked<Option<(Request, bool, Reply)>> {
+        loop {
+            let Some((request, is_rewritten)) = self.request().await? else { return Ok(None) };
+            let llm = Strict::new(Scripted::new(self.state.model.clone(), [reply.clone()]));
+            let llm = llm.with_counter(self.subject.counter());
+            let answer = llm.complete(&request).await;
+            if let Err(error @ LlmError::Overflow(_)) = &answer
+                && self.faults.excuses_overflow()
+                && self.refused(error.clone()).await?
+            {
+                continue;
+            }
+            passed([llm.violations(), self.inspect(&request, is_rewritten)].concat())?;
+            if request.transient.as_deref().is_some_and(|it| it.contains(TRANSIENT))
+                != has_transient
+            {
+                return Err(failed(
+                    "transient text has to end its own request, and no other".into(),
+                ));
+            }
+            let reply = self.faults.report(answer.map_err(|error| failed(error.into()))?);
+            return Ok(Some((request, is_rewritten, reply)));
+        }
+    }
+
+    async fn refuse(&mut self, which: u8) -> Checked {
+        let branch = &self.state.branch;
+        if branch.awaits_reply && branch.pending.is_empty() && self.request().await?.is_some() {
+            self.refused(refusal(which, self.state.model.limits)).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether the agent takes refusals.
+    async fn refused(&mut self, error: LlmError) -> Checked<bool> {
+        let is_taken = self.apply(Action::Refused(error)).await?;
+        if is_taken {
+            self.state.sent = None;
+            self.tally.refusals += 1;
+            // If it now gives up, that is its one chance to.
+            self.request().await?;
+        }
+        Ok(is_taken)
+    }
+
+    async fn finish_summary(&mut self) -> Checked {
+        self.apply(Action::FinishSummary).await.map(drop)
     }
 
     /// A reply, and the numbers of its texts.

@@ -1,6 +1,6 @@
 use std::{error::Error, sync::Arc};
 
-use ctxkit_core::{Estimate, Model, Pin, Reply, Request, TokenCounter, ToolCall};
+use ctxkit_core::{Estimate, LlmError, Model, Pin, Reply, Request, TokenCounter, ToolCall};
 
 /// Any error of a [`Subject`]'s. It fails the script.
 pub type SubjectError = Box<dyn Error + Send + Sync>;
@@ -86,6 +86,13 @@ pub enum Action {
     Reload,
     /// Keep this text in every request, in place of any earlier one with its key.
     Pin(Pin),
+    /// Learn from the provider's refusal of the latest request. The next request may be
+    /// [`CannotFit`](Next::CannotFit), but the one after it has to be tried.
+    Refused(LlmError),
+    /// End each request with this [transient](Request::transient) text, or from now on with none.
+    Transient(Option<String>),
+    /// Finish the oldest summary that is being written in the background, if there is one.
+    FinishSummary,
 }
 
 /// What became of an [`Action`].

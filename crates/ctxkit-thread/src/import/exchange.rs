@@ -96,7 +96,8 @@ impl Exchange<'_> {
         let replies =
             paired.messages.iter().enumerate().filter(|(_, it)| it.role == Role::Assistant);
         for (index, reply) in replies {
-            if !joins || steps.is_empty() {
+            // A call that was given up gets its note at once, as it did when it ended the history.
+            if !joins || steps.last().is_none_or(|step| step.results.last() == Some(&None)) {
                 steps.push(Step::default());
             }
             let own = steps.len() - 1;

@@ -2,6 +2,7 @@ use std::{
     fmt,
     pin::pin,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    task::Poll,
 };
 
 use ctxkit_compact::{Summarized, SummaryJob};
@@ -32,6 +33,16 @@ impl Background {
         let summarized = std::pin::Pin::new(job).take_output();
         *slot = None;
         summarized
+    }
+
+    /// Waits for the summary, if one is being written. If this is dropped, the summary stays.
+    pub(super) async fn wait(&self) -> Option<Summarized> {
+        future::poll_fn(|context| match &mut *self.lock() {
+            Some(job) => job.poll_unpin(context),
+            None => Poll::Ready(()),
+        })
+        .await;
+        self.take()
     }
 
     /// Runs `work`, and the summary beside it.

@@ -1,6 +1,6 @@
 //! The stored part of a state: what stands in place of parts of a history.
 
-use std::ops::RangeInclusive;
+use std::{ops::RangeInclusive, sync::Arc};
 
 use ctxkit_compact::Memory;
 use ctxkit_core::{ModelId, Pin, fingerprint::Fingerprint};
@@ -95,9 +95,10 @@ impl Record {
         for change in changes {
             match change {
                 Change::DropReasoning(_) => {}
-                Change::Summarize { through, .. } => {
-                    self.summary = Summary::of(mirror, *through, prefixes);
-                    let stays = |id: EntryId| id > *through || view.item(id).is_some();
+                Change::Summarize { through, text } => {
+                    self.summary = Summary::of(mirror, *through, text.clone(), prefixes);
+                    let is_kept = |id| id != EntryId::SUMMARY && view.item(id).is_some();
+                    let stays = |id: EntryId| id > *through || is_kept(id);
                     self.changes.retain(|made| stays(made.change().entry()));
                     has_removed = true;
                 }
@@ -125,9 +126,8 @@ impl Record {
 }
 
 impl Summary {
-    fn of(mirror: &Mirror, through: EntryId, prefixes: &Prefixes) -> Option<Self> {
+    fn of(mirror: &Mirror, through: EntryId, text: Arc<str>, prefixes: &Prefixes) -> Option<Self> {
         let (view, importer) = (mirror.thread.view(), &mirror.importer);
-        let text = view.part(EntryId::SUMMARY.part(0))?.original().as_text()?.into();
         let covered = view.items().iter().take_while(|item| item.id() <= through);
         let kept =
             covered.filter(|item| matches!(item.kind(), EntryKind::Message | EntryKind::Note));

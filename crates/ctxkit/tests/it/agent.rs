@@ -3,6 +3,7 @@
 #![allow(clippy::panic, clippy::print_stdout, clippy::unwrap_used)]
 
 mod approval;
+mod background;
 mod calls;
 mod cancel;
 mod crashes;

@@ -1,6 +1,7 @@
 //! Valid, Fits, Stable, Faithful, Lossless and Isolated, over random sequences of operations.
 
 mod conversation;
+mod engine;
 mod guidance;
 mod manage;
 
@@ -58,20 +59,31 @@ fn moody_summarizer(model: Model) -> Strict {
 
 /// Plays scripts against subjects that start on a plain model or one that binds its reasoning, and
 /// makes sure that they had enough to do.
-fn holds_for<S: Subject>(start: impl Fn(Model, Policy) -> S) {
-    let (requests, rewrites) = (Cell::new(0), Cell::new(0));
-    let cases = (arbitrary::script(80), policies(), any::<bool>());
-    let outcome = TestRunner::new(config(96)).run(&cases, |(script, policy, is_bound)| {
-        let limits = Limits::new(2_000).unwrap();
-        let model = Model::from(if is_bound { limits.with_bound_reasoning() } else { limits });
-        let played = block_on(play(&script, &mut start(model.clone(), policy), model));
-        let tally = played.map_err(|failure| TestCaseError::fail(failure.to_string()))?;
-        // No message or rule of a script is near the window.
-        prop_assert_eq!(tally.cannot_fit, 0);
-        requests.set(requests.get() + tally.requests);
-        rewrites.set(rewrites.get() + tally.rewrites);
-        Ok(())
-    });
+fn holds_for<S: Subject>(start: impl Fn(Model, Policy, bool) -> S) {
+    holds_in(96, start);
+}
+
+/// The flag says whether summaries are written in the background.
+fn holds_in<S: Subject>(count: u32, start: impl Fn(Model, Policy, bool) -> S) {
+    let (requests, rewrites, refusals) = (Cell::new(0), Cell::new(0), Cell::new(0));
+    let cases = (arbitrary::script_with_faults(90), policies(), any::<[bool; 2]>());
+    let outcome = TestRunner::new(config(count)).run(
+        &cases,
+        |(script, policy, [is_bound, is_background])| {
+            let limits = Limits::new(2_000).unwrap();
+            let model = Model::from(if is_bound { limits.with_bound_reasoning() } else { limits });
+            let played =
+                block_on(play(&script, &mut start(model.clone(), policy, is_background), model));
+            let tally = played.map_err(|failure| TestCaseError::fail(failure.to_string()))?;
+            // No message or rule of a script is near the window.
+            prop_assert_eq!(tally.cannot_fit, 0);
+            requests.set(requests.get() + tally.requests);
+            rewrites.set(rewrites.get() + tally.rewrites);
+            refusals.set(refusals.get() + tally.refusals);
+            Ok(())
+        },
+    );
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
-    assert!(requests.get() > 500 && rewrites.get() > 50, "{requests:?}, {rewrites:?}");
+    let work = [requests, rewrites, refusals].map(|total| total.get() as u32);
+    assert!(work[0] > 5 * count && work[1] > count / 2 && work[2] > count / 4, "{work:?}");
 }

@@ -142,3 +142,42 @@ async fn after_an_outage_the_same_request_goes_out_again() {
     agent.resume().await.unwrap();
     assert_eq!(llm.requests()[1], llm.requests()[2]);
 }
+
+#[tokio::test]
+async fn a_thread_goes_on_after_any_error_that_a_gateway_gave_for_a_while() {
+    let too_large = Overflow::default().with_kind(ctxkit::OverflowKind::Bytes);
+    let too_small = Overflow::new(None, Some(70.into()));
+    for error in [LlmError::Overflow(too_large), no_numbers(), LlmError::Overflow(too_small)] {
+        let mut first = agent(&script([text("Noted.")])).build().unwrap();
+        first.run(words(5_000)).await.unwrap();
+        let thread = first.conversation().thread().clone();
+
+        let model = thread.view().model().clone();
+        let broken = Scripted::from_fn(model.clone(), move |_| Err(error.clone()));
+        let mut second = agent(&broken).thread(thread).build().unwrap();
+        second.run(words(5_000)).await.unwrap_err();
+
+        let conversation = second.conversation();
+        for thread in [conversation.thread().clone(), conversation.thread().fork().unwrap()] {
+            let mended = Scripted::new(model.clone(), [text("Done.")]);
+            assert_eq!(
+                agent(&mended).thread(thread).build().unwrap().resume().await.unwrap().text,
+                "Done."
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_half_written_image_that_the_provider_refuses_leaves_the_request() {
+    let llm = Scripted::from_fn(window(32_000), |request| {
+        let has_image =
+            request.messages.iter().flat_map(|it| &it.blocks).any(|it| it.media_count() > 0);
+        if has_image { Err(LlmError::RefusedMedia("truncated".into())) } else { Ok(text("Done.")) }
+    });
+    let header = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x10\0\0\0\x10\x08\x02\0\0\0";
+    let mut thread = ctxkit::Thread::new(llm.model().clone());
+    thread.say(ctxkit::Message::new(ctxkit::Role::User, [ctxkit::Image::from_bytes(header)]));
+    assert_eq!(agent(&llm).thread(thread).build().unwrap().resume().await.unwrap().text, "Done.");
+    assert_eq!(llm.requests().len(), 2);
+}

@@ -1,6 +1,8 @@
+use std::collections::VecDeque;
+
 use ctxkit::{
-    Conversation, Error, Llm as _, Model, Policy, ToolSpec,
-    compact::{CompactError, Recall},
+    Conversation, Error, Llm as _, Model, Policy, Prepared, ToolSpec,
+    compact::{CompactError, Recall, Situation, SummaryJob},
     thread::{EntryId, EntryKind, Event, Thread},
 };
 use ctxkit_testkit::{
@@ -12,23 +14,34 @@ use super::{holds_for, moody_summarizer};
 
 #[test]
 fn a_conversation_keeps_every_invariant() {
-    holds_for(|model, policy| {
-        let llm = moody_summarizer(model);
-        Hosted { conversation: open(&llm, &policy, None), llm, policy, sources: Vec::new() }
+    holds_for(|model, policy, is_background| {
+        let (llm, setup) = (moody_summarizer(model), (policy, is_background));
+        let (sources, jobs, situation) = Default::default();
+        let conversation = open(&llm, &setup, None);
+        Hosted { conversation, llm, setup, sources, jobs, situation, prepared: None }
     });
 }
 
 struct Hosted {
     conversation: Conversation,
     llm: Strict,
-    policy: Policy,
+    /// The policy, and whether summaries are written in the background.
+    setup: (Policy, bool),
     sources: Vec<(Conversation, Strict)>,
+    jobs: VecDeque<SummaryJob>,
+    situation: Situation,
+    prepared: Option<Prepared>,
 }
 
-fn open(llm: &Strict, policy: &Policy, thread: Option<Thread>) -> Conversation {
+fn open(
+    llm: &Strict,
+    (policy, is_background): &(Policy, bool),
+    thread: Option<Thread>,
+) -> Conversation {
     let read = ToolSpec::new("read", "Reads a file.", serde_json::json!({ "type": "object" }));
     let builder = Conversation::builder(llm.clone()).system("Be brief.").strategy(policy.clone());
     let builder = builder.tools([read]).tool(Recall::default());
+    let builder = if *is_background { builder.background_summaries() } else { builder };
     thread.into_iter().fold(builder, |builder, thread| builder.thread(thread)).build().unwrap()
 }
 
@@ -49,7 +62,18 @@ impl Subject for Hosted {
         let conversation = &mut self.conversation;
         match action {
             Action::Say(text) | Action::Interject(text) => drop(conversation.say(text)),
-            Action::Reply(reply) => drop(conversation.thread_mut().reply(reply)?),
+            Action::Reply(reply) => {
+                drop(conversation.record(self.prepared.take().unwrap(), reply)?)
+            }
+            Action::Refused(error) => drop(conversation.recover(&error)),
+            Action::Transient(text) => {
+                self.situation = Situation::default().with_transient(text.unwrap_or_default());
+            }
+            Action::FinishSummary => {
+                if let Some(job) = self.jobs.pop_front() {
+                    conversation.finish(job.run().await);
+                }
+            }
             Action::Answer { call, output } => {
                 let pending = conversation.thread().view().pending();
                 let call = pending.iter().find(|it| it.id() == &*call.id).ok_or("no such call")?;
@@ -86,7 +110,7 @@ impl Subject for Hosted {
                 // request to be the same.
                 let model: Model = self.llm.model().clone();
                 self.llm = Strict::new(ctxkit_testkit::Scripted::new(model, []));
-                self.conversation = open(&self.llm, &self.policy, Some(thread));
+                self.conversation = open(&self.llm, &self.setup, Some(thread));
             }
             _ => return Ok(Outcome::Skipped),
         }
@@ -94,7 +118,7 @@ impl Subject for Hosted {
     }
 
     async fn request(&mut self) -> Result<Next, SubjectError> {
-        let prepared = match self.conversation.prepare().await {
+        let mut prepared = match self.conversation.prepare_in(self.situation.clone()).await {
             Err(Error::Compact(CompactError::CannotFit(_))) => return Ok(Next::CannotFit),
             prepared => prepared?,
         };
@@ -102,7 +126,8 @@ impl Subject for Hosted {
             return Err(format!("in a request for a summary: {violation}").into());
         }
         let next = if prepared.overview().is_rewrite { Next::Rewritten } else { Next::Appended };
-        Ok(next(prepared.request().clone()))
+        self.jobs.extend(prepared.take_job());
+        Ok(next(self.prepared.insert(prepared).request().clone()))
     }
 
     fn log(&self) -> Option<String> {

@@ -1,6 +1,13 @@
+use std::{collections::VecDeque, sync::Arc};
+
 use ctxkit::{
-    Limits, Message, Model, Policy, Request, Role, Settings, State, TokenCounter as _, ToolResult,
+    Block, Error, HostMessage, Limits, Message, Model, Policy, Request, Role, Settings, State,
+    TokenCounter as _, ToolResult, Usage,
+    compact::{CompactError, Span, Summarizer, SummaryError, SummaryJob},
     manage,
+};
+use ctxkit_providers::{
+    AnthropicMessage, GeminiMessage, OpenAiChatMessage, OpenAiResponsesMessage,
 };
 use ctxkit_testkit::{
     arbitrary, check,
@@ -9,14 +16,45 @@ use ctxkit_testkit::{
 use futures::executor::block_on;
 use proptest::prelude::*;
 
-use super::{config, holds_for};
+use super::{config, holds_in};
 
 #[test]
 fn a_managed_history_keeps_every_invariant_in_memory_and_stored() {
-    holds_for(|model, policy| {
-        let (history, states) = (vec![Message::system("Be brief.")], Default::default());
-        Host { now: Kept { history, said: Vec::new(), states, model }, policy, sources: Vec::new() }
+    holds_for::<Message>(96, true);
+}
+
+#[test]
+fn a_managed_history_of_each_dialects_json_keeps_every_invariant() {
+    holds_for::<AnthropicMessage>(24, true);
+    // These have no place for the script's signatures.
+    holds_for::<OpenAiChatMessage>(24, false);
+    holds_for::<OpenAiResponsesMessage>(24, false);
+    holds_for::<GeminiMessage>(24, false);
+}
+
+fn holds_for<M: HostMessage + Clone>(cases: u32, keeps_reasoning: bool) {
+    holds_in(cases, |model, policy, is_background| {
+        let now =
+            Kept::<M> { history: Vec::new(), said: Vec::new(), states: Default::default(), model };
+        let (sources, jobs, transient) = Default::default();
+        Host { now, policy, is_background, keeps_reasoning, sources, jobs, transient }
     });
+}
+
+/// Fails on some spans, and always on the same ones, so that two states get the same answers.
+struct Narrator;
+
+impl Summarizer for Narrator {
+    fn summarize<'a>(
+        &'a self,
+        span: &'a Span,
+        _: &'a mut Usage,
+    ) -> ctxkit::BoxFuture<'a, Result<String, SummaryError>> {
+        let fails = span.messages.len().is_multiple_of(5);
+        Box::pin(async move {
+            if fails { Err(SummaryError::Empty) } else { Ok("Work went on.".into()) }
+        })
+    }
 }
 
 proptest! {
@@ -48,15 +86,19 @@ proptest! {
     }
 }
 
-struct Host {
-    now: Kept,
+struct Host<M> {
+    now: Kept<M>,
     policy: Policy,
-    sources: Vec<Kept>,
+    is_background: bool,
+    keeps_reasoning: bool,
+    sources: Vec<Kept<M>>,
+    jobs: VecDeque<SummaryJob>,
+    transient: Option<String>,
 }
 
 #[derive(Clone)]
-struct Kept {
-    history: Vec<Message>,
+struct Kept<M> {
+    history: Vec<M>,
     /// Where the user's messages are.
     said: Vec<usize>,
     /// One that stays in memory, and one that is stored and loaded at every request.
@@ -64,34 +106,68 @@ struct Kept {
     model: Model,
 }
 
-impl Kept {
+impl<M: HostMessage> Kept<M> {
+    fn push(&mut self, message: Message) {
+        self.history.extend(M::write_after(&self.history, &message));
+    }
+
     fn say(&mut self, text: String) {
         self.said.push(self.history.len());
-        self.history.push(Message::user(text));
+        self.push(Message::user(text));
     }
 
     /// Results that came after the message still answer a call from before it.
     fn restore(&mut self, message: usize) {
         let later = self.history.split_off(self.said.drain(message..).next().unwrap());
-        let late = later.into_iter().take_while(|it| it.role != Role::Assistant);
-        self.history.extend(late.filter(|it| it.blocks[0].as_result().is_some()));
+        let late = later.into_iter().take_while(|it| it.read().role != Role::Assistant);
+        self.history.extend(late.filter(|it| it.read().blocks[0].as_result().is_some()));
+    }
+
+    /// The request that a provider makes of these messages.
+    fn request(&self, sent: &[M]) -> Request {
+        let mut messages: Vec<Message> = Vec::new();
+        for mut message in sent.iter().map(M::read) {
+            for block in &mut message.blocks {
+                if let Block::Reasoning(reasoning) = block {
+                    Arc::make_mut(reasoning).issuer = self.model.id.clone();
+                }
+            }
+            match (messages.last_mut(), message.role) {
+                (Some(last), Role::Assistant) if last.role == Role::Assistant => {
+                    last.blocks.extend(message.blocks);
+                }
+                (_, Role::System) => messages.push(Message::new(Role::User, message.blocks)),
+                _ => messages.push(message),
+            }
+        }
+        Request::new(messages).with_system(SYSTEM)
     }
 }
 
-impl Subject for Host {
+const SYSTEM: &str = "Be brief.";
+
+impl<M: HostMessage + Clone> Subject for Host<M> {
     async fn apply(&mut self, action: Action) -> Result<Outcome, SubjectError> {
         let now = &mut self.now;
         match action {
+            // Such a provider takes the message before the results, and the script's model does not.
+            Action::Interject(_) if M::ACCEPTS.late_results => return Ok(Outcome::Skipped),
             Action::Say(text) | Action::Interject(text) => now.say(text),
-            Action::Reply(reply) => {
+            Action::Reply(mut reply) => {
+                if !self.keeps_reasoning {
+                    reply.blocks.retain(|block| !matches!(block, Block::Reasoning(_)));
+                }
                 now.states.iter_mut().for_each(|state| state.observe(reply.usage));
-                now.history.push(Message::new(Role::Assistant, reply.blocks));
+                now.push(Message::new(Role::Assistant, reply.blocks));
             }
             Action::Answer { call, output } => {
-                now.history.push(Message::new(Role::User, [ToolResult::new(call.id, [output])]));
+                now.push(Message::new(Role::User, [ToolResult::new(call.id, [output])]));
             }
             Action::Interrupt => {}
-            Action::Pin(pin) => now.history.push(Message::system(pin.text)),
+            // Only `Message` has a system role that may stand anywhere.
+            Action::Pin(pin) if M::ACCEPTS == Default::default() && !now.history.is_empty() => {
+                now.push(Message::system(pin.text));
+            }
             Action::Restore { message } => now.restore(message),
             Action::Edit { message, text } => {
                 now.restore(message);
@@ -104,6 +180,18 @@ impl Subject for Host {
             Action::Return => *now = self.sources.pop().unwrap(),
             Action::ChangeModel(model) => now.model = model,
             Action::Reload => now.states[0] = reloaded(&now.states[0]),
+            Action::Refused(error) => {
+                let [kept, stored] = &mut now.states;
+                *stored = reloaded(stored);
+                assert_eq!(kept.recover(&error), stored.recover(&error));
+            }
+            Action::Transient(text) => self.transient = text,
+            Action::FinishSummary => {
+                if let Some(job) = self.jobs.pop_front() {
+                    let summarized = job.run().await;
+                    now.states.iter_mut().for_each(|state| state.finish(summarized.clone()));
+                }
+            }
             _ => return Ok(Outcome::Skipped),
         }
         Ok(Outcome::Done)
@@ -111,21 +199,35 @@ impl Subject for Host {
 
     async fn request(&mut self) -> Result<Next, SubjectError> {
         let Kept { history, states: [kept, stored], model, .. } = &mut self.now;
-        let settings = Settings::new(model.clone()).with_strategy(self.policy.clone());
-        *stored = reloaded(stored);
-        let managed = manage(history, kept, &settings).await?;
-        let again = manage(history, stored, &settings).await?;
-        if managed.edits() != again.edits() {
-            return Err("a stored state gives other edits".into());
-        }
-
-        let mut messages = managed.apply_to(history.clone()).into_iter();
-        let system = messages.next().unwrap().text();
-        let as_users = |it: Message| match it.role {
-            Role::System => Message::new(Role::User, it.blocks),
-            _ => it,
+        let settings =
+            Settings::new(model.clone()).with_strategy(self.policy.clone()).with_system(SYSTEM);
+        let settings = match self.is_background {
+            true => settings.with_summarizer(Narrator).with_background_summaries(),
+            false => settings,
         };
-        let request = Request::new(messages.map(as_users)).with_system(system);
+        *stored = reloaded(stored);
+        for state in [&mut *kept, &mut *stored] {
+            state.transient(self.transient.clone().unwrap_or_default());
+        }
+        let (managed, again) =
+            (manage(history, kept, &settings).await, manage(history, stored, &settings).await);
+        let (mut managed, again) = match (managed, again) {
+            (Err(Error::Compact(CompactError::CannotFit(_))), Err(_)) => {
+                return Ok(Next::CannotFit);
+            }
+            (managed, again) => (managed?, again?),
+        };
+        self.jobs.extend(managed.take_job());
+
+        let [sent, sent_again] = [&managed, &again].map(|it| it.apply_to(self.now.history.clone()));
+        let mut request = self.now.request(&sent);
+        if request != self.now.request(&sent_again) {
+            return Err("a stored state gives another request".into());
+        }
+        if self.transient.is_some() {
+            request.transient =
+                Arc::make_mut(&mut request.messages).pop().map(|it| it.text().into());
+        }
         let next = if managed.overview().is_rewrite { Next::Rewritten } else { Next::Appended };
         Ok(next(request.with_max_output(managed.overview().max_output())))
     }
