@@ -10,6 +10,9 @@ mod agents {}
 #[doc = include_str!("assembly.md")]
 mod assembly {}
 
+#[doc = include_str!("bodies.md")]
+mod bodies {}
+
 #[doc = include_str!("compaction.md")]
 mod compaction {}
 

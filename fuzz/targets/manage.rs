@@ -19,8 +19,12 @@ use serde_json::{Value, json};
 /// A body with one of these faults is none of its dialect's, so `manage` promises nothing of it.
 const FOREIGN: [Rule; 3] = [Rule::Malformed, Rule::MisplacedBlock, Rule::MisplacedMessage];
 
-/// What `manage` leaves to the host: who speaks last, cache markers and signatures.
-const HOSTS: [Rule; 3] = [Rule::LastTurn, Rule::BadCacheMarker, Rule::BadSignature];
+/// What `manage` leaves to the host: who speaks last, cache markers, signatures and tools' names.
+const HOSTS: [Rule; 4] =
+    [Rule::LastTurn, Rule::BadCacheMarker, Rule::BadSignature, Rule::BadToolName];
+
+/// What some servers of the Chat dialect accept, so that it is not repaired for an unknown model.
+const CHAT_SERVERS: [Rule; 3] = [Rule::BadCallId, Rule::BadArguments, Rule::BadImage];
 
 libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
     ctxkit_fuzz::mutate_json(data, size, max_size, seed)
@@ -60,6 +64,7 @@ where
         if let Some(sent) = sent.filter(|_| !is_foreign) {
             let mut found = violations(dialect, &sent);
             found.retain(|violation| !HOSTS.contains(&violation.rule));
+            found.retain(|it| dialect != Dialect::OpenAiChat || !CHAT_SERVERS.contains(&it.rule));
             assert_eq!(found, [], "{dialect:?}, {len} messages, {limits:?}: {}", json!(sent));
         }
     }

@@ -149,9 +149,14 @@ pub(crate) trait Parts {
     }
 
     /// The parts for `content`. Those that `old` has too keep their JSON.
-    fn write_content<'a>(content: impl Iterator<Item = &'a Content>, old: &[Value]) -> Vec<Value> {
+    fn write_content<'a>(
+        content: impl Iterator<Item = &'a Content> + Clone,
+        old: &[Value],
+    ) -> Vec<Value> {
+        // Media is slow to read, and a cleared result is written again at every request.
+        let has_media = content.clone().any(|content| content.as_text().is_none());
+        let old = old.iter().filter(|it| it.is_object() && (has_media || read_text(it).is_some()));
         let anyone = ModelId::new("", "");
-        let old = old.iter().filter(|part| part.is_object());
         let read: Vec<_> = old.map(|part| (Self::read_content(part, &anyone), part)).collect();
         let kept: HashMap<_, _> = read.iter().map(|(it, part)| (Identity::of(it), *part)).collect();
         let write = |content: &Content| match (kept.get(&Identity::of(content)), content) {
@@ -166,11 +171,8 @@ pub(crate) trait Parts {
     /// Sets the content of `holder` to that of `result`.
     fn edit_result(holder: &mut Value, result: &ToolResult) {
         let old = &holder[Self::RESULT];
-        let read = Self::read_result(&Value::Null, holder, &ModelId::new("", "")).content;
-        if read.iter().map(Identity::of).eq(result.content.iter().map(Identity::of)) {
-            return;
-        }
         let content = match &*result.content {
+            [] if parts(old).is_empty() || old == "" => return,
             [Content::Text(text)] if !old.is_array() => Value::from(&**text),
             content => Self::write_content(content.iter(), parts(old)).into(),
         };

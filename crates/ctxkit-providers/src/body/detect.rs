@@ -30,7 +30,10 @@ pub(super) fn dialect(body: &Value) -> Dialect {
         || tools.iter().any(|tool| tool.get("function").is_some())
         || any_part(|kind, _| kind.ends_with("_url") || kind == "file" || kind == "input_audio")
         || has(&["max_completion_tokens", "stream_options", "response_format", "n"]);
-    let is_claude = json::text(&body["model"]).starts_with("claude") && has(&["max_tokens"]);
+    // Gateways serve Claude as Chat too. Only there can a system message come first.
+    let is_claude = json::text(&body["model"]).starts_with("claude")
+        && has(&["max_tokens"])
+        && list.first().is_none_or(|message| message["role"] != "system");
     let is_anthropic = is_claude
         || has(&["system", "anthropic_version", "stop_sequences", "mcp_servers", "thread"])
         || tools.iter().any(|tool| tool.get("name").is_some())

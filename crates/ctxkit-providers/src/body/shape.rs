@@ -52,9 +52,13 @@ fn fault(dialect: Dialect, message: &Value) -> Option<(&'static str, String)> {
         }
         Dialect::OpenAiResponses => &["user", "assistant", "system", "developer"],
         Dialect::Gemini => {
-            let has_parts = matches!(message["parts"], Value::Array(_) | Value::Object(_));
-            let is_odd = !has_parts && !message["parts"].is_null();
-            return is_odd.then(|| (".parts", "expected a list".into()));
+            if !matches!(message["parts"], Value::Array(_) | Value::Object(_) | Value::Null) {
+                return Some((".parts", "expected a list".into()));
+            }
+            if json::text(&message["role"]).is_empty() {
+                return None;
+            }
+            &["user", "model", "function", "tool"]
         }
         _ => &["system", "developer", "user", "assistant", "tool", "function"],
     };

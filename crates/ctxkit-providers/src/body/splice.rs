@@ -20,7 +20,7 @@ pub(super) struct Container<'a> {
     entries: Vec<Entry>,
 }
 
-pub(super) struct Entry {
+struct Entry {
     /// The name of a member. It is empty for an item.
     name: String,
     /// Where the name starts, or for an item the value.
@@ -41,7 +41,7 @@ impl<'a> Container<'a> {
     }
 
     /// The text of the value of an entry.
-    pub(super) fn value(&self, index: usize) -> Option<&'a str> {
+    fn value(&self, index: usize) -> Option<&'a str> {
         self.entries.get(index).map(|entry| &self.text[entry.value.clone()])
     }
 
@@ -81,10 +81,12 @@ pub(super) fn write(new: &Value, old: &Value, text: &str, out: &mut String) {
         _ if new == old => out.push_str(text),
         (Value::Object(new), Value::Object(old)) => {
             let container = Container::new(text);
-            let kept =
-                container.entries.iter().enumerate().filter_map(|(index, entry)| {
-                    Some((Some(index), new.get_key_value(&entry.name)?))
-                });
+            // Of two members with one name, only the last is in `old`.
+            let entries = container.entries.iter().enumerate();
+            let last: HashMap<_, _> = entries.clone().map(|(at, it)| (&it.name, at)).collect();
+            let kept = entries
+                .filter(|(index, entry)| last.get(&entry.name) == Some(index))
+                .filter_map(|(index, entry)| Some((Some(index), new.get_key_value(&entry.name)?)));
             let added = new.iter().filter(|(name, _)| !old.contains_key(*name));
             let members = kept.chain(added.map(|member| (None, member)));
             container.write(members, out, |(name, new), text, out| match old.get(name).zip(text) {

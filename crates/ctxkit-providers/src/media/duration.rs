@@ -50,8 +50,9 @@ fn mp3(file: &[u8]) -> Option<f64> {
         return None;
     }
     let version = format >> 3 & 3;
-    // A file whose bit rate varies states its number of frames in the first.
-    if let Some(at) = memmem::find(audio.get(..64)?, b"Xing") {
+    // Most encoders state the number of frames in the first, which has a bit rate of its own.
+    let first = audio.get(..64)?;
+    if let Some(at) = memmem::find(first, b"Xing").or_else(|| memmem::find(first, b"Info")) {
         let hertz = [44_100.0, 48_000.0, 32_000.0].get(usize::from(rates >> 2 & 3))?;
         let frames = f64::from(u32::from_be_bytes(word(audio, at + 8)?));
         return Some(frames * if version == 0 { 2_304.0 } else { 1_152.0 } / hertz);

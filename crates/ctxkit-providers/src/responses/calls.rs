@@ -3,6 +3,8 @@
 //! Beside functions and custom tools there are the built-in shell, patch, computer and search tools. Each
 //! has a shape of its own, and keeps it when it is edited.
 
+use std::borrow::Cow;
+
 use ctxkit_core::{Content, ModelId, ToolCall, ToolResult};
 use serde_json::{Value, json};
 
@@ -65,29 +67,36 @@ pub(super) fn edit_call(item: &mut Value, call: &ToolCall) {
     }
 }
 
-pub(super) fn read_output(item: &Value, model: &ModelId) -> ToolResult {
-    // The output of the older shell tool names its call by `id`.
-    let id = item.get("call_id").unwrap_or(&item["id"]);
-    if item["type"] == "tool_search_output" {
-        let tools = json::items(&item["tools"]).iter();
-        return ToolResult::new(json::text(id), tools.map(|tool| opaque::read(tool, model)));
-    }
-    if item["type"] != "shell_call_output" {
-        return Pieces::read_result(id, item, model);
-    }
-    let commands = json::items(&item["output"]).iter();
+/// The output of the older shell tool names its call by `id`.
+fn call_id(output: &Value) -> &Value {
+    output.get("call_id").unwrap_or(&output["id"])
+}
+
+/// What the commands of a shell call printed.
+fn printed(output: &Value) -> Option<Cow<'_, str>> {
+    let commands = output["output"].as_array()?.iter();
     let streams = commands.flat_map(|it| [json::text(&it["stdout"]), json::text(&it["stderr"])]);
-    let text = prompt::join(streams.filter(|text| !text.is_empty()));
-    ToolResult::new(json::text(id), text.as_deref())
+    Some(prompt::join(streams.filter(|text| !text.is_empty())).unwrap_or_default())
+}
+
+pub(super) fn read_output(item: &Value, model: &ModelId) -> ToolResult {
+    let id = call_id(item);
+    match json::text(&item["type"]) {
+        "tool_search_output" => {
+            let tools = json::items(&item["tools"]).iter();
+            ToolResult::new(json::text(id), tools.map(|tool| opaque::read(tool, model)))
+        }
+        "shell_call_output" => ToolResult::new(json::text(id), printed(item).as_deref()),
+        _ => Pieces::read_result(id, item, model),
+    }
 }
 
 pub(super) fn edit_output(item: &mut Value, result: &ToolResult) {
-    let old = read_output(item, &ModelId::new("", ""));
-    if old.call_id != result.call_id {
+    if json::text(call_id(item)) != &*result.call_id {
         json::set(item, "call_id", &*result.call_id);
     }
     match json::text(&item["type"]) {
-        "shell_call_output" if old.text() == result.text() && item["output"].is_array() => {}
+        "shell_call_output" if printed(item).as_deref() == Some(&*result.text()) => {}
         "shell_call_output" => {
             let exit = json!({ "type": "exit", "exit_code": i32::from(result.is_error) });
             let last = json::items(&item["output"]).last();

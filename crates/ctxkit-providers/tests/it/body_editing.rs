@@ -50,6 +50,13 @@ fn half_a_surrogate_pair_becomes_the_replacement_character() {
 }
 
 #[test]
+fn of_two_members_with_one_name_the_last_is_edited() {
+    let list = r#"[{"content":7,"role":"user","content":[{"type":"text","text":"long"}]}]"#;
+    let edited = r#"[{"role":"user","content":[{"type":"text","text":"short"}]}]"#;
+    assert_eq!(text(list, &[replace(0, 0, "short")]), edited);
+}
+
+#[test]
 fn messages_leave_and_enter_a_bare_list() {
     let list = r#"[ {"role":"user","content":"1"}, {"role":"user", "content":"2"} ]"#;
     let summary = Edit::Insert { before: 0, message: Message::user("0") };

@@ -25,6 +25,11 @@ fn each_dialect_is_told_from_a_body_and_from_its_bare_list() {
     }
     let plain = json!([{ "role": "user", "content": "Hi" }]);
     assert_eq!(detected(&plain), OpenAiChat);
+    let opened = json!([{ "role": "system", "content": "Be brief." }, plain[0]]);
+    assert_eq!(
+        detected(&json!({ "model": "claude-x", "max_tokens": 9, "messages": opened })),
+        OpenAiChat
+    );
     assert_eq!(detected(&json!({ "input": plain })), OpenAiResponses);
     assert_eq!(
         detected(&json!({ "model": "claude-x", "max_tokens": 9, "messages": plain })),
@@ -132,7 +137,8 @@ fn claude_takes_more_than_twenty_images_only_if_none_is_large() {
 #[test]
 fn what_cannot_be_read_is_refused_with_its_kind_and_place() {
     let deep = "[".repeat(200);
-    let cases: [(&[u8], _, _); 6] = [
+    let cases: [(&[u8], _, _); 7] = [
+        (br#"[{"role":"Model","parts":[]}]"#, InvalidKind::Shape, "contents[0].role"),
         (b"{\n]", InvalidKind::NotJson, "line 2, column 1"),
         (b"[\"\xff\"]", InvalidKind::NotJson, "byte 2"),
         (deep.as_bytes(), InvalidKind::TooLarge, "line 1, column 128"),

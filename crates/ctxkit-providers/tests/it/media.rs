@@ -61,6 +61,9 @@ fn a_recording_is_counted_by_its_duration() {
     let mp4 =
         [&b"\0\0\0\0ftypmvhd"[..], &[0; 12], &9_u32.to_be_bytes(), &90_u32.to_be_bytes()].concat();
     assert_eq!([&wav, &mp3, &mp4].map(|ten_seconds| inline("audio/any", ten_seconds)), [260; 3]);
+    let stated =
+        [&b"\xff\xfb\x14\0Info\0\0\0\x01"[..], &1_250_u32.to_be_bytes(), &[0; 64]].concat();
+    assert_eq!(inline("audio/mpeg", &stated), 3 * 260);
     assert_eq!(inline("video/mp4", &mp4), 1_000);
 }
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, env, fs};
 
 use ctxkit::{
-    Estimate, Settings, State,
+    Estimate, ModelId, Policy, Settings, Share, State,
     providers::{Body, Dialect},
 };
 use ctxkit_testkit::check::{self, Rule};
@@ -201,21 +201,24 @@ fn every_accepted_request_comes_out_of_a_large_window_unchanged() {
 #[test]
 #[ignore = "needs the recorded exchanges, in the file that CTXKIT_RECORDED names"]
 fn lengthened_requests_stay_valid_and_keep_what_was_not_edited() {
-    let (mut tried, mut cleared, mut summarized) = (0, 0, 0);
+    let mut tried = 0;
     for exchange in accepted() {
         let (id, name) = (&exchange.id, exchange.list_name());
         let once = exchange.body(&exchange.request);
-        let read =
-            exchange.dialect().decode_request(&exchange.request, &ctxkit::ModelId::new("", ""));
+        let read = exchange.dialect().decode_request(&exchange.request, &ModelId::new("", ""));
         if once.is_held_by_server()
             || read.unwrap().messages.iter().all(|it| it.calls().count() == 0)
         {
             continue;
         }
-        let round = size(&exchange.body(&exchange.lengthened(1)), &settings(1_000_000));
-        let settings = settings(12 * round + once.max_output().map_or(0, |it| it.get().min(8_192)));
+        let first = size(&exchange.body(&exchange.lengthened(4)), &settings(1_000_000));
+        let settings = settings(3 * first + once.max_output().map_or(0, |it| it.get().min(8_192)));
+        let clearing = Policy::default().keep_recent(1).clear_at(Share::percent(5));
         let (mut state, mut has_cleared, mut has_summarized) = (State::default(), false, false);
-        for rounds in [4, 8, 10, 12, 24, 48, 96] {
+        for rounds in [4, 14, 30, 60] {
+            let policy =
+                if rounds == 4 { clearing.clone() } else { Policy::default().without_clearing() };
+            let settings = settings.clone().with_strategy(policy);
             let mut request = exchange.lengthened(rounds);
             let body = exchange.body(&request);
             let managed = block_on(ctxkit::manage_body(&body, &mut state, &settings));
@@ -235,12 +238,10 @@ fn lengthened_requests_stay_valid_and_keep_what_was_not_edited() {
                 break;
             }
         }
+        assert!(has_cleared && has_summarized, "{id}");
         tried += 1;
-        cleared += usize::from(has_cleared);
-        summarized += usize::from(has_summarized);
     }
-    println!("{tried} requests, of which {cleared} were cleared and {summarized} summarized");
-    assert!(tried > 300 && summarized == tried && cleared > tried * 3 / 4);
+    assert!(tried > 300, "{tried}");
 }
 
 /// What a request holds that is hardest to count, by words that only such a request has.
