@@ -70,6 +70,8 @@ impl HostMessage for OpenAiChatMessage {
                 }
             }
             (Slot::Refusal, _) => json::set(message, "refusal", block.and_then(Block::as_text)),
+            (Slot::Audio, Some(_)) => {}
+            (Slot::Audio, None) => _ = json::remove(message, "audio"),
             (Slot::Function, Some(Block::ToolCall(call))) => {
                 edit_function(&mut message["function_call"], call);
             }
@@ -125,24 +127,33 @@ enum Slot {
     Reasoning,
     Content(usize),
     Refusal,
+    /// The id of a reply that the model spoke.
+    Audio,
     /// The one call of the API's older form, which has no id.
     Function,
     Call(usize),
 }
 
 /// How many slots of each kind a message has, in order.
-fn layout(message: &Value) -> [(fn(usize) -> Slot, usize); 6] {
+fn layout(message: &Value) -> [(fn(usize) -> Slot, usize); 7] {
     let is_result = message["role"] == "tool" || message["role"] == "function";
+    let refuses = !json::text(&message["refusal"]).is_empty();
+    // Some servers send this member in every reply, with empty strings.
+    let has_function = !json::text(&message["function_call"]["name"]).is_empty();
+    let calls = json::items(&message["tool_calls"]).len();
     // Many hosts write an empty string where a reply has only calls.
-    let is_silent = message["role"] == "assistant" && message["content"] == "";
+    let is_silent = message["content"] == "" && (calls > 0 || has_function || refuses);
     let parts = if is_result || is_silent { 0 } else { host::parts(&message["content"]).len() };
+    // A response holds the recording itself, which cannot be sent back.
+    let has_audio = message["audio"]["id"].is_string() && message["audio"]["data"].is_null();
     [
         (|_| Slot::Result, is_result.into()),
         (|_| Slot::Reasoning, reasoning_field(message).is_some().into()),
         (Slot::Content, parts),
-        (|_| Slot::Refusal, (!json::text(&message["refusal"]).is_empty()).into()),
-        (|_| Slot::Function, message["function_call"].is_object().into()),
-        (Slot::Call, json::items(&message["tool_calls"]).len()),
+        (|_| Slot::Refusal, refuses.into()),
+        (|_| Slot::Audio, has_audio.into()),
+        (|_| Slot::Function, has_function.into()),
+        (Slot::Call, calls),
     ]
 }
 
@@ -168,6 +179,7 @@ pub(super) fn read(message: &Value, model: &ModelId) -> Message {
         Slot::Reasoning => read_reasoning(message, model).into(),
         Slot::Content(index) => Pieces::read(&host::parts(content)[index], model),
         Slot::Refusal => json::text(&message["refusal"]).into(),
+        Slot::Audio => host::opaque(&message["audio"], model),
         Slot::Function => read_function("", &message["function_call"]).into(),
         Slot::Call(index) => read_call(&message["tool_calls"][index]).into(),
     });

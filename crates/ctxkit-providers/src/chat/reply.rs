@@ -45,6 +45,7 @@ fn finish(
         stop = Stop::Refusal;
     }
     let mut blocks = message::read(message, model).blocks;
+    blocks.retain(|block| block.as_text() != Some(""));
     if !thinking.is_empty() {
         blocks.insert(0, Reasoning::new(model.clone(), thinking).with_details(THINKING).into());
     }

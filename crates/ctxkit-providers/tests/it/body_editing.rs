@@ -87,6 +87,9 @@ fn chats_older_function_calls_are_calls_without_ids() {
     let edited = applied(OpenAiChat, &body, &[replace(1, 0, cleared(""))]);
     body[1]["content"] = "[cleared]".into();
     assert_eq!(edited, body);
+
+    body[0]["function_call"]["name"] = "".into();
+    assert_eq!(read(&parsed(OpenAiChat, &body))[0].blocks, []);
 }
 
 #[test]

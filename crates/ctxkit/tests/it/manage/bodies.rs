@@ -245,6 +245,14 @@ fn a_history_that_the_server_holds_passes_untouched_and_teaches_nothing() {
 }
 
 #[test]
+fn a_chat_reply_that_is_empty_or_only_spoken_stays() {
+    for reply in [said("assistant", ""), json!({"role": "assistant", "audio": {"id": "audio_1"}})] {
+        let messages = [said("user", "Hello."), reply, said("user", "Again.")];
+        assert_unchanged(&json!({"model": "gpt-5.5", "messages": messages}), 1_000);
+    }
+}
+
+#[test]
 fn a_request_of_instructions_alone_passes() {
     assert_unchanged(&json!({"messages": [said("system", "Write a poem.")]}), 1_000);
 }
