@@ -34,6 +34,10 @@ impl Data {
         Ok(FileStore::new(self.folder()?.join("threads")))
     }
 
+    pub(crate) fn proxy_folder(&self) -> anyhow::Result<PathBuf> {
+        Ok(self.folder()?.join("proxy"))
+    }
+
     pub(crate) fn records(&self) -> anyhow::Result<Records> {
         Ok(Records(self.folder()?.join("thread-settings")))
     }

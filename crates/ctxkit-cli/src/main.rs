@@ -17,11 +17,14 @@ mod replay;
 mod review;
 mod run;
 mod screen;
+mod serve;
 mod session;
 mod settings;
+mod signals;
 mod threads;
 mod toolset;
 mod wording;
+mod wrap;
 
 use std::process::ExitCode;
 
@@ -55,6 +58,10 @@ enum Command {
     Replay(replay::Args),
     /// Fit one request body into a window
     Compact(compact::Args),
+    /// Run a proxy that keeps any agent's requests inside the window
+    Serve(serve::Args),
+    /// Run an agent through a proxy of its own, and print what that saved
+    Wrap(wrap::Args),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -69,5 +76,7 @@ async fn main() -> ExitCode {
         Command::Inspect(args) => inspect::run(&args).await,
         Command::Replay(args) => replay::run(&args).await,
         Command::Compact(args) => compact::run(&args).await,
+        Command::Serve(args) => serve::run(&args).await,
+        Command::Wrap(args) => wrap::run(&args).await,
     })
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use ctxkit_compact::Compaction;
-use ctxkit_core::{Estimate, HostMessage, InvalidSetting, Prices, Tokens};
+use ctxkit_core::{Estimate, HostMessage, InvalidSetting, Prices, Tokens, ToolOutput};
 use ctxkit_providers::{Body, Messages};
 use ctxkit_thread::{Thread, ThreadError};
 
@@ -71,6 +71,28 @@ fn untouched(state: &mut State, settings: &Settings) -> Managed {
     let blank = Thread::new(settings.model.clone());
     let overview = Overview::new(blank.view(), Tokens::ZERO, Compaction::default());
     Managed { edits: Arc::default(), overview, job: None }
+}
+
+impl State {
+    /// Like [`recall`](Self::recall), for a history that [`manage_body`] manages.
+    ///
+    /// # Errors
+    ///
+    /// As for [`recall`](Self::recall).
+    pub async fn recall_body(
+        &mut self,
+        body: &Body,
+        settings: &Settings,
+        arguments: &str,
+    ) -> Result<ToolOutput, Error> {
+        let settings = &settings.for_body(body)?;
+        match body.messages() {
+            Messages::Anthropic(history) => self.recall(history, settings, arguments).await,
+            Messages::OpenAiChat(history) => self.recall(history, settings, arguments).await,
+            Messages::OpenAiResponses(history) => self.recall(history, settings, arguments).await,
+            Messages::Gemini(history) => self.recall(history, settings, arguments).await,
+        }
+    }
 }
 
 impl Settings {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use deadpool_postgres::{Client, ClientWrapper, Manager, Transaction};
 use tokio::time::timeout;
+use tokio_postgres::types::Type;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::{
@@ -147,5 +148,16 @@ impl Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         drop(self.client.take().map(Client::take));
+    }
+}
+
+impl super::PostgresStore {
+    /// Runs one statement on this store's pool, and gives the first column of each row. All values
+    /// are text. It lets `ctxkit-proxy` share the handling of URLs, TLS and deadlines.
+    #[doc(hidden)]
+    pub async fn query_texts(&self, sql: &str, values: &[&str]) -> Result<Vec<String>, StoreError> {
+        let values: Vec<_> = values.iter().map(|value| (value as _, Type::TEXT)).collect();
+        let rows = self.select(sql, &values).await?;
+        rows.iter().map(|row| row.try_get(0).map_err(query_failed)).collect()
     }
 }

@@ -1,0 +1,209 @@
+//! The provider's side: where a request goes, and with which headers.
+
+use std::{error::Error, time::Duration};
+
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts};
+use ctxkit::InvalidSetting;
+use ctxkit_providers::Dialect;
+use reqwest::{Client, Response, Url, redirect};
+
+use crate::{
+    access::{self, Access},
+    refusal::Refusal,
+    route,
+};
+
+const MAKERS: [&str; 3] = [
+    "https://api.anthropic.com",
+    "https://generativelanguage.googleapis.com",
+    "https://api.openai.com",
+];
+
+/// These headers describe one connection, so a proxy does not pass them on.
+const HOP_BY_HOP: [&str; 9] = [
+    "connection",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];
+
+/// A server for each of the [`MAKERS`].
+pub(crate) struct Upstream([Server; 3]);
+
+#[derive(Clone)]
+struct Server {
+    base: Url,
+    client: Client,
+}
+
+/// All of a request to the provider but its body. It holds credentials, so it has no `Debug`.
+#[derive(Clone)]
+pub(crate) struct Target {
+    client: Client,
+    method: Method,
+    url: Url,
+    pub(crate) headers: HeaderMap,
+}
+
+impl Upstream {
+    pub(crate) fn new(
+        all: Option<&str>,
+        each: &[(Dialect, String)],
+    ) -> Result<Self, InvalidSetting> {
+        if let Some(url) = all {
+            let server = Server::new(url)?;
+            return Ok(Self([server.clone(), server.clone(), server]));
+        }
+        let server = |maker: usize| {
+            let chosen = each.iter().rfind(|(dialect, _)| maker_of(*dialect) == maker);
+            Server::new(chosen.map_or(MAKERS[maker], |(_, url)| url))
+        };
+        Ok(Self([server(0)?, server(1)?, server(2)?]))
+    }
+
+    pub(crate) fn target(&self, request: &Parts) -> Result<Target, Refusal> {
+        let Server { base, client } = &self.0[maker_of(route::dialect_of(request))];
+        let (mut prefix, path) = (base.path().trim_end_matches('/'), request.uri.path());
+        // SDKs disagree on whether a base URL ends with `/v1`, so both spellings work.
+        if let Some((before, version)) = prefix.rsplit_once('/')
+            && path.split('/').nth(1) == Some(version)
+        {
+            prefix = before;
+        }
+        let mut url = base.clone();
+        url.set_path(&format!("{prefix}{path}"));
+        url.set_query(request.uri.query());
+        let below = format!("{}/", base.path().trim_end_matches('/'));
+        if !path.starts_with('/') || !format!("{}/", url.path()).starts_with(&below) {
+            return Err(Refusal::new(
+                StatusCode::BAD_REQUEST,
+                "the path leads out of the upstream",
+            ));
+        }
+        let mut headers = end_to_end(&request.headers);
+        for own in ["host", "expect", Access::HEADER] {
+            headers.remove(own);
+        }
+        Ok(Target { client: client.clone(), method: request.method.clone(), url, headers })
+    }
+}
+
+impl Server {
+    fn new(url: &str) -> Result<Self, InvalidSetting> {
+        // The URL is not quoted, since it may hold a password.
+        let invalid = |problem: &str| InvalidSetting::new("upstream", problem);
+        let base = Url::parse(url.trim()).ok().filter(|it| matches!(it.scheme(), "http" | "https"));
+        let base =
+            base.ok_or_else(|| invalid("must be a URL that starts with http:// or https://"))?;
+        if base.query().is_some() || !base.username().is_empty() || base.password().is_some() {
+            return Err(invalid("must have no query, user name or password"));
+        }
+        // A redirect goes back to the client, which decides where its credentials may go.
+        let mut client = Client::builder().redirect(redirect::Policy::none());
+        if base.host_str().is_some_and(access::is_loopback) {
+            client = client.no_proxy();
+            // A local model must be reachable on a machine that has no certificates.
+            if base.scheme() == "http" {
+                client = client.tls_certs_only([]);
+            }
+        }
+        let client = client.connect_timeout(Duration::from_secs(30)).build();
+        let client =
+            client.map_err(|error| invalid(&format!("cannot be used: {}", cause(error))))?;
+        Ok(Self { base, client })
+    }
+}
+
+impl Target {
+    /// The same target for a body that may be edited, and a reply that the proxy has to read.
+    pub(crate) fn for_editing(mut self) -> Self {
+        self.headers.remove(header::CONTENT_LENGTH);
+        self.headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        self
+    }
+
+    /// The provider's scheme, host and port.
+    pub(crate) fn origin(&self) -> String {
+        self.url.origin().ascii_serialization()
+    }
+
+    /// Dropping the future, or later the response, ends the request.
+    pub(crate) async fn send(&self, body: impl Into<reqwest::Body>) -> Result<Response, Refusal> {
+        let request = self.client.request(self.method.clone(), self.url.clone());
+        request.headers(self.headers.clone()).body(body).send().await.map_err(|error| {
+            let message = format!("{} did not answer: {}", self.origin(), cause(error));
+            Refusal::new(StatusCode::BAD_GATEWAY, message)
+        })
+    }
+}
+
+/// The headers that a proxy passes on.
+pub(crate) fn end_to_end(headers: &HeaderMap) -> HeaderMap {
+    let listed = headers.get_all(header::CONNECTION).iter().filter_map(|it| it.to_str().ok());
+    let mut kept = headers.clone();
+    for name in listed.flat_map(|list| list.split(',')).map(str::trim).chain(HOP_BY_HOP) {
+        kept.remove(name);
+    }
+    kept
+}
+
+/// The root cause of an error, without the URL, whose query may hold a key.
+pub(crate) fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}
+
+fn maker_of(dialect: Dialect) -> usize {
+    match dialect {
+        Dialect::Anthropic => 0,
+        Dialect::Gemini => 1,
+        _ => 2,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::http::Request;
+
+    use super::*;
+
+    fn url(upstream: &Upstream, path: &str, header: &str) -> Option<String> {
+        let request = Request::post(path).header(header, "x").body(()).unwrap().into_parts().0;
+        upstream.target(&request).ok().map(|target| target.url.into())
+    }
+
+    #[test]
+    fn without_an_upstream_each_api_goes_to_its_maker() {
+        let upstream = Upstream::new(None, &[]).unwrap();
+        for (path, header, maker) in [
+            ("/v1/messages?beta=true", "authorization", 0),
+            ("/v1/files", "anthropic-version", 0),
+            ("/v1/models/m:generateContent", "accept", 1),
+            ("/v1beta/openai/chat/completions", "authorization", 1),
+            ("/v1/models?key=k", "accept", 1),
+            ("/v1/responses", "authorization", 2),
+            ("/v1/threads/t/messages", "authorization", 2),
+        ] {
+            assert_eq!(url(&upstream, path, header).unwrap(), format!("{}{path}", MAKERS[maker]));
+        }
+    }
+
+    #[test]
+    fn a_path_stays_below_the_upstream() {
+        for base in ["http://localhost:1/api", "http://localhost:1/api/v1/"] {
+            let upstream = Upstream::new(Some(base), &[]).unwrap();
+            let url = |path| url(&upstream, path, "accept");
+            assert_eq!(url("/v1/models").unwrap(), "http://localhost:1/api/v1/models");
+            assert_eq!(url("http://other.test/v1/models"), url("/v1/models"));
+            assert!(url("//other.test/x").unwrap().starts_with("http://localhost:1/api/"));
+            assert_eq!(url("/v1/../../admin"), None);
+            assert_eq!(url("/%2e%2e/admin"), None);
+        }
+    }
+}

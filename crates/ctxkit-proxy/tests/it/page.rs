@@ -1,0 +1,79 @@
+//! The page, the report, and who may read them.
+
+use ctxkit_providers::Dialect;
+use ctxkit_proxy::Access;
+use serde_json::{Value, json};
+
+use crate::rig::{self, Agent, Raw, Running};
+
+const MARKUP: &str = "<script>document.title='taken'</script>";
+
+async fn status(request: reqwest::RequestBuilder) -> u16 {
+    request.send().await.unwrap().status().as_u16()
+}
+
+/// A proxy that has had one long conversation, and a short one whose model has markup for a name.
+async fn used() -> Running {
+    let provider = rig::provider(&rig::scripted());
+    let proxy = Running::start(rig::builder(provider.url())).await;
+    Agent::new(Dialect::Anthropic, "alpha").work(&proxy, 50).await;
+    let body = json!({ "model": MARKUP, "messages": [{ "role": "user", "content": "Hi" }] });
+    proxy.post("/v1/chat/completions").json(&body).send().await.unwrap();
+    proxy
+}
+
+#[tokio::test]
+async fn no_foreign_host_or_origin_is_answered() {
+    let proxy = Running::start(rig::builder(&Raw::start(|_| "").await.url)).await;
+    let requests = || {
+        [
+            proxy.get("/ctxkit/"),
+            proxy.get("/ctxkit/report.json"),
+            proxy.post("/ctxkit/mcp").body("{}"),
+        ]
+    };
+    for (name, value, is_answered) in [
+        ("origin", &*proxy.url, true),
+        ("host", "localhost:1", true),
+        ("host", "[::1]", true),
+        ("host", "localhost.site.test", false),
+        ("host", "127.0.0.1.site.test", false),
+        ("origin", "http://site.test", false),
+        ("origin", "http://localhost:1", false),
+        ("origin", "null", false),
+    ] {
+        for request in requests() {
+            assert_eq!(status(request.header(name, value)).await != 403, is_answered, "{value}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_token_guards_all_but_the_health_route() {
+    let builder = rig::builder(&Raw::start(|_| "").await.url).access(Access::Token("a b".into()));
+    let proxy = Running::start(builder).await;
+    assert_eq!(status(proxy.get("/ctxkit/health")).await, 200);
+    assert_eq!(status(proxy.get("/ctxkit/")).await, 401);
+    assert_eq!(status(proxy.get("/ctxkit/?token=a")).await, 401);
+    assert_eq!(status(proxy.get("/ctxkit/?token=a%20b")).await, 200);
+    let with_token = || proxy.get("/ctxkit/report.json").header(Access::HEADER, "a b");
+    assert_eq!(status(with_token()).await, 200);
+    assert_eq!(status(with_token().header("origin", "http://site.test")).await, 403);
+}
+
+#[tokio::test]
+async fn the_report_has_reasons_and_costs_and_none_of_the_text() {
+    let proxy = used().await;
+    let text = proxy.get("/ctxkit/report.json").send().await.unwrap().text().await.unwrap();
+    assert!(!text.contains("alpha") && !text.contains("sk-first-key"));
+    assert!(text.contains("cleared") && text.contains("summarized, from"));
+
+    let report: Value = serde_json::from_str(&text).unwrap();
+    let long = &report["conversations"][1];
+    let sum = |name: &str| -> u64 {
+        long["requests"].as_array().unwrap().iter().map(|it| it[name].as_u64().unwrap()).sum()
+    };
+    assert_eq!(long["totals"]["cost"]["tokens"], sum("cost"));
+    assert_eq!(long["totals"]["cost_without"]["tokens"], sum("cost_without"));
+    assert!(long["totals"]["summaries"]["tokens"].as_u64().unwrap() > 0);
+}
