@@ -1,0 +1,43 @@
+//! A model whose replies come from Python, for the engine's summarizer.
+
+use ctxkit::{BoxFuture, Limits, Llm, LlmError, Message, Model, ModelId, Reply, Request};
+use futures::channel::{mpsc, oneshot};
+
+/// A prompt, and the way to answer it.
+pub(crate) struct Question {
+    pub(crate) prompt: String,
+    pub(crate) answer: oneshot::Sender<Result<Reply, LlmError>>,
+}
+
+/// Sends each request away as a [`Question`], and is pending until that is answered.
+pub(crate) struct Relay {
+    model: Model,
+    questions: mpsc::UnboundedSender<Question>,
+}
+
+impl Relay {
+    pub(crate) fn new(limits: Limits) -> (Self, mpsc::UnboundedReceiver<Question>) {
+        let (questions, asked) = mpsc::unbounded();
+        // Under a name of its own it is sent the history as text, which any callable can take.
+        let model = Model::new(ModelId::new("python", "summarizer"), limits);
+        (Self { model, questions }, asked)
+    }
+}
+
+impl Llm for Relay {
+    fn model(&self) -> &Model {
+        &self.model
+    }
+
+    fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
+        let system = request.system.as_deref().map(String::from);
+        let texts: Vec<_> =
+            system.into_iter().chain(request.messages.iter().map(Message::text)).collect();
+        let (answer, answered) = oneshot::channel();
+        // A question that nobody receives is dropped, which cancels its answer.
+        drop(self.questions.unbounded_send(Question { prompt: texts.join("\n\n"), answer }));
+        Box::pin(async move {
+            answered.await.unwrap_or_else(|_| Err(LlmError::unavailable("no answer was given")))
+        })
+    }
+}
