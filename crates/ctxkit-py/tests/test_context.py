@@ -26,7 +26,7 @@ def long_body(dialect: str) -> dict[str, Any]:
         result = {"type": "tool_result", "tool_use_id": name, "content": text}
         response = {"name": "read", "response": {"output": text}}
         signed = {"functionCall": {"name": "read", "args": {}}, "thoughtSignature": "c2ln"}
-        items += {
+        exchanges: dict[str, list[Any]] = {
             "anthropic": [
                 {"role": "assistant", "content": [call]},
                 {"role": "user", "content": [result]},
@@ -39,7 +39,8 @@ def long_body(dialect: str) -> dict[str, Any]:
                 {"role": "model", "parts": [signed]},
                 {"role": "user", "parts": [{"functionResponse": response}]},
             ],
-        }[dialect]
+        }
+        items += exchanges[dialect]
     if dialect == "gemini":
         return {"contents": [{"role": "user", "parts": [{"text": TASK}]}, *items]}
     items.insert(0, {"role": "user", "content": TASK})

@@ -21,6 +21,8 @@ def connect(api: str, provider: StrictProvider) -> BaseChatModel:
     options: dict[str, Any] = {"model": "model", "api_key": "key", "max_tokens": 1_000}
     if api == "anthropic":
         return ChatAnthropic(base_url=provider.url, **options)
+    if api == "openai":
+        options.update(use_responses_api=True, store=False, include=["reasoning.encrypted_content"])
     return ChatOpenAI(base_url=f"{provider.url}/v1", **options)
 
 
@@ -36,9 +38,9 @@ def sent(middleware: ContextMiddleware, history: list[Any]) -> list[Any]:
     return requests[0]
 
 
-@pytest.mark.parametrize("api", ["anthropic", "openai-chat"])
+@pytest.mark.parametrize("api", ["anthropic", "openai-chat", "openai"])
 def test_200_steps_pass_across_a_restart_from_the_checkpointer(api: str, tmp_path: Path) -> None:
-    model = Reader(reasoning="One more." if api == "anthropic" else None)
+    model = Reader(reasoning=None if api == "openai-chat" else "One more.")
     config: RunnableConfig = {"configurable": {"thread_id": "1"}, "recursion_limit": 1_000}
     with StrictProvider(model, window=WINDOW) as provider:
         for words in (TASK, "Go on."):

@@ -29,7 +29,7 @@ class Messages:
                 blocks.append(_blocks.call(invalid["id"], invalid["name"], {"": invalid["args"]}))
             return "assistant", blocks
         role = "system" if isinstance(message, SystemMessage) else getattr(message, "role", "user")
-        return role if role in ("system", "assistant") else "user", blocks
+        return cast("Role", role) if role in ("system", "assistant") else "user", blocks
 
     def edit(self, message: AnyMessage, changes: Changes) -> AnyMessage:
         if isinstance(message, ToolMessage):

@@ -161,5 +161,6 @@ def _describe_reply(part: m.ModelResponsePart) -> Block:
 
 def _edit_reply(part: m.ModelResponsePart, change: _blocks.Change) -> m.ModelResponsePart | None:
     if isinstance(part, m.ToolCallPart) and isinstance(change, Call):
-        return replace(part, tool_call_id=change.id, tool_name=change.name, args=change.arguments)
+        call = cast("m.ToolCallPart[Any]", part)
+        return replace(call, tool_call_id=change.id, tool_name=change.name, args=change.arguments)
     return m.TextPart(change) if isinstance(change, str) else None
