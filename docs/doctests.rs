@@ -19,6 +19,9 @@ mod compaction {}
 #[doc = include_str!("manage.md")]
 mod manage {}
 
+#[doc = include_str!("experiments.md")]
+mod experiments {}
+
 #[doc = include_str!("providers.md")]
 mod providers {}
 

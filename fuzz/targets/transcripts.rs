@@ -30,7 +30,8 @@ fn replay(run: &Run) {
     let mut frames = 0;
     while let Some(frame) = block_on(playback.advance()).unwrap() {
         frames += 1;
-        if let Ok(request) = frame.request {
+        // A stored thread was valid for its own provider, which may take more than all do.
+        if let (Ok(request), None) = (frame.request, run.thread()) {
             assert_eq!(check::request(&request), []);
         }
     }

@@ -70,8 +70,8 @@ impl Inspection {
 }
 
 pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
-    let (mut recordings, mut by_run) = (args.recordings.open()?, Vec::new());
-    while let Some((name, run)) = recordings.next().await {
+    let (mut recordings, mut by_run) = (args.recordings.open().await?, Vec::new());
+    while let Some((name, run)) = recordings.next() {
         by_run.push(Inspection::of(name, &run));
     }
     let inspection = if by_run.len() > 1 { Some(Inspection::total(by_run)) } else { by_run.pop() };

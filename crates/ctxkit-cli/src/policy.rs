@@ -39,7 +39,7 @@ pub(crate) struct Args {
     /// Summarize once the window is this full
     #[arg(long, value_name = "PERCENT")]
     summarize_at: Option<u8>,
-    /// Switch these stages off
+    /// Switch these stages off, or the `recall` tool
     #[arg(long, value_name = "STAGES", value_delimiter = ',', ignore_case = true)]
     without: Option<Vec<Stage>>,
 }
@@ -51,6 +51,7 @@ enum Stage {
     Clearing,
     Summaries,
     Digest,
+    Recall,
 }
 
 /// What the value of `--policy` stands for.
@@ -94,6 +95,10 @@ impl Args {
         }
     }
 
+    pub(crate) fn offers_recall(&self) -> bool {
+        !self.without.iter().flatten().any(|stage| matches!(stage, Stage::Recall))
+    }
+
     fn adjust(&self, mut policy: Policy) -> Policy {
         if let Some(tokens) = self.cap_tokens {
             policy = policy.cap_tokens(tokens);
@@ -112,6 +117,7 @@ impl Args {
             Stage::Clearing => policy.without_clearing(),
             Stage::Summaries => policy.without_summaries(),
             Stage::Digest => policy.without_digest(),
+            Stage::Recall => policy,
         })
     }
 }

@@ -2,20 +2,26 @@
 
 use std::{
     collections::VecDeque,
+    io,
     path::{Path, PathBuf},
 };
 
 use anyhow::Context as _;
 use ctxkit_replay::Run;
 
-use crate::output::{self, Exit};
+use crate::{
+    data::Data,
+    output::{self, Exit},
+};
 
 #[derive(Debug, clap::Args)]
 #[group(id = "recordings")]
 pub(crate) struct Args {
-    /// Agents' logs or lists of messages, or folders of them; FILE#3 is the third run of a file
+    /// Agents' logs, folders of them, or ids of stored threads; FILE#3 is the third run of a file
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    #[command(flatten)]
+    data: Data,
 }
 
 /// Reads one file at a time, so that a large folder is never in memory whole.
@@ -31,22 +37,33 @@ impl Args {
         self.paths.len() > 1
     }
 
-    pub(crate) fn open(&self) -> anyhow::Result<Recordings> {
+    pub(crate) async fn open(&self) -> anyhow::Result<Recordings> {
         let mut files = VecDeque::new();
         for path in &self.paths {
             // A mistyped name should not cost a long replay of the files before it.
-            if numbered(path).is_none() {
-                path.metadata().with_context(|| path.display().to_string())?;
+            if let (None, Err(error)) = (numbered(path), path.metadata()) {
+                files.push_back(self.thread_file(path, error).await?);
+                continue;
             }
             files.extend(ctxkit_replay::recordings(path)?);
         }
         Ok(Recordings { files, runs: VecDeque::new(), has_refused: false })
     }
+
+    /// The file of the thread that `path` names, since no file has that name.
+    async fn thread_file(&self, path: &Path, missing: io::Error) -> anyhow::Result<PathBuf> {
+        let name = path.display().to_string();
+        match self.data.find(&name).await {
+            Ok(id) => Ok(self.data.store()?.path(&id)),
+            Err(error) if name.starts_with("T-") => Err(error),
+            Err(_) => Err(missing).context(name),
+        }
+    }
 }
 
 impl Recordings {
     /// The next run and its name. A file that is refused is reported, and passed over.
-    pub(crate) async fn next(&mut self) -> Option<(String, Run)> {
+    pub(crate) fn next(&mut self) -> Option<(String, Run)> {
         while self.runs.is_empty() {
             match read(&self.files.pop_front()?) {
                 Ok(runs) => self.runs = runs.into(),

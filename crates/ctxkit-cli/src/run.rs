@@ -100,6 +100,7 @@ fn describe(report: &Report, failure: Option<&str>, session: &Session) -> Value 
         "proposed_forgetting": session.proposals.to_forget,
         "handoffs": session.handoffs,
         "usage": report.usage,
+        "totals": report.totals,
         "size": view.size(),
         "window": view.limits().window(),
     })

@@ -70,7 +70,7 @@ impl Session {
         let stopped = || keyboard.terminated().unwrap_or(Exit::INTERRUPTED);
         let outfit = keyboard.guard(outfit).await.ok_or_else(stopped)??;
 
-        let (agent, lease) = match stored {
+        let (mut agent, lease) = match stored {
             Some(stored) => resume(stored, &outfit, &record, &screen)?,
             None => {
                 let agent = outfit.builder(&record.settings, Vec::new())?.build()?;
@@ -78,6 +78,9 @@ impl Session {
                 (agent, lease.map_err(output::flat)?)
             }
         };
+        for (key, value) in &args.labels {
+            agent.conversation_mut().thread_mut().set_label(key, value);
+        }
         Ok(Self {
             keyboard,
             screen,

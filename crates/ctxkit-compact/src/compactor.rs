@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use ctxkit_core::{InvalidSetting, Usage};
-use ctxkit_thread::Thread;
+use ctxkit_thread::{PolicyInfo, Thread};
 
 use crate::{
     Backoff, CompactError, CompactWording, Compaction, Engine, Memory, Plan, Policy, Situation,
@@ -79,6 +79,11 @@ impl Compactor {
     pub fn with_backoff(mut self, backoff: Backoff) -> Self {
         self.memory.backoff = backoff;
         self
+    }
+
+    /// The [description](Strategy::describe) of its strategy.
+    pub fn describe(&self) -> Option<PolicyInfo> {
+        self.strategy.describe()
     }
 
     /// The delay before the next summary is tried.

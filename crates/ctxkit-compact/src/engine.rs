@@ -8,7 +8,7 @@ mod remedy;
 use std::{borrow::BorrowMut, mem};
 
 use ctxkit_core::{LlmError, Reply, Request, Tokens, Usage};
-use ctxkit_thread::{Call, EntryId, Thread, ThreadError};
+use ctxkit_thread::{Call, EntryId, LeadUp, PolicyInfo, Thread, ThreadError};
 pub use job::{Summarized, SummaryJob};
 pub use memory::Memory;
 use planning::Round;
@@ -48,6 +48,8 @@ pub struct Engine<T = Thread> {
     thread: T,
     compactor: Compactor,
     round: Round,
+    /// What the next reply records of the time before it.
+    lead_up: LeadUp,
 }
 
 /// What an [`Engine`] wants done next.
@@ -77,7 +79,7 @@ pub struct Ready {
 impl<T: BorrowMut<Thread>> Engine<T> {
     /// An engine for `thread`, which it owns or borrows, with the settings of `compactor`.
     pub fn new(thread: T, compactor: Compactor) -> Self {
-        Self { thread, compactor, round: Round::default() }
+        Self { thread, compactor, round: Round::default(), lead_up: LeadUp::default() }
     }
 
     /// Compacts the thread as far as the strategy wants, and gives the next request or a summary
@@ -90,6 +92,7 @@ impl<T: BorrowMut<Thread>> Engine<T> {
     /// [`InvalidPlan`](CompactError::InvalidPlan), if the strategy breaks a rule.
     pub fn next_request(&mut self, situation: &Situation) -> Result<Next, CompactError> {
         self.thread().view().request()?;
+        self.lead_up.pause_ms = situation.pause.as_millis().try_into().unwrap_or(u64::MAX);
         self.apply_remedy();
         self.prompt(situation);
         if let Some(job) = self.fit(situation)? {
@@ -112,17 +115,26 @@ impl<T: BorrowMut<Thread>> Engine<T> {
     /// Takes back a summary. It enters the next request that needs it, unless what it tells of has
     /// changed in the meantime. Its cost counts either way.
     pub fn finish(&mut self, summarized: Summarized) {
+        self.lead_up.summaries += summarized.spent;
         self.compactor.memory.finish(summarized);
     }
 
     /// Adds the model's reply to the last request, learns from its usage, and returns its calls.
+    /// The thread records under which policy that request was made.
     ///
     /// # Errors
     ///
     /// [`Pending`](ThreadError::Pending), if earlier calls await a result.
     pub fn record(&mut self, reply: Reply) -> Result<Vec<Call>, ThreadError> {
         let transient = self.compactor.memory.sent.take().map(|sent| sent.transient);
-        self.thread_mut().reply_after(reply, transient.unwrap_or_default())
+        let custom = || PolicyInfo::new("custom", serde_json::Value::Null);
+        let mut policy = self.compactor.describe().unwrap_or_else(custom);
+        policy.has_summarizer = self.compactor.summarizer.is_some();
+        let thread = self.thread.borrow_mut();
+        if thread.view().pending().is_empty() {
+            thread.set_policy(policy);
+        }
+        thread.reply_after(reply, transient.unwrap_or_default(), mem::take(&mut self.lead_up))
     }
 
     /// Like [`record`](Self::record), for a reply that was imported as the entry `step`. Without

@@ -4,7 +4,7 @@ mod rent;
 mod settings;
 
 use ctxkit_core::{InvalidSetting, Share, Tokens};
-use ctxkit_thread::View;
+use ctxkit_thread::{PolicyInfo, View};
 use ladder::Ladder;
 pub(crate) use ladder::before_tail;
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
@@ -149,6 +149,19 @@ impl Policy {
 }
 
 impl Strategy for Policy {
+    /// `default`, `lean` or `off`, or else the settings that differ from the default.
+    fn describe(&self) -> Option<PolicyInfo> {
+        let (settings, default) = (serde_json::json!(self), serde_json::json!(Self::default()));
+        let known = [("default", Self::default()), ("lean", Self::lean()), ("off", Self::off())];
+        if let Some((name, _)) = known.into_iter().find(|(_, policy)| policy == self) {
+            return Some(PolicyInfo::new(name, settings));
+        }
+        let changed = settings.as_object()?.iter().filter(|(key, value)| default[key] != **value);
+        let mut changed: Vec<_> = changed.map(|(key, value)| format!("{key}={value}")).collect();
+        changed.sort();
+        Some(PolicyInfo::new(changed.join(" "), settings))
+    }
+
     fn plan(&self, view: &View, situation: &Situation) -> Plan {
         let Self(policy) = self;
         if !(policy.clearing || policy.summaries || policy.digest) {

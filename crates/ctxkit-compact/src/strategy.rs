@@ -1,7 +1,7 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use ctxkit_core::{Block, InvalidSetting, Share, Tokens};
-use ctxkit_thread::View;
+use ctxkit_thread::{PolicyInfo, View};
 
 use crate::Plan;
 
@@ -34,6 +34,13 @@ pub trait Strategy: Send + Sync {
     fn check(&self) -> Result<(), InvalidSetting> {
         Ok(())
     }
+
+    /// The name and settings that a thread records of this strategy. Without them it is `custom`.
+    ///
+    /// A replay takes two strategies with the same description to plan alike.
+    fn describe(&self) -> Option<PolicyInfo> {
+        None
+    }
 }
 
 impl<F: Fn(&View, &Situation) -> Plan + Send + Sync> Strategy for F {
@@ -50,6 +57,10 @@ impl<T: Strategy + ?Sized> Strategy for Arc<T> {
     fn check(&self) -> Result<(), InvalidSetting> {
         (**self).check()
     }
+
+    fn describe(&self) -> Option<PolicyInfo> {
+        (**self).describe()
+    }
 }
 
 impl fmt::Debug for dyn Strategy + '_ {
@@ -61,7 +72,7 @@ impl fmt::Debug for dyn Strategy + '_ {
 /// What a [`Strategy`] cannot tell from the view.
 #[derive(Clone, Debug, Default)]
 pub struct Situation {
-    pause: Duration,
+    pub(crate) pause: Duration,
     transient: Option<Arc<str>>,
     pub(crate) allows_prefill: bool,
     /// Whether requests go on while a summary is written, so that one has to start early.

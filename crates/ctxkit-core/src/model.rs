@@ -2,7 +2,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Accepts, Limits, Tokens};
+use crate::{Accepts, Limits, Tokens, Usage};
 
 /// Which model, at which provider.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -122,6 +122,15 @@ impl Prices {
     /// The prompt size above which the model charges more, if it has one.
     pub fn tier(&self) -> Option<PriceTier> {
         self.tier
+    }
+
+    /// What one request and its reply cost, as so many uncached input tokens at the base price.
+    pub fn cost(&self, usage: Usage) -> Tokens {
+        let at_base_price = (usage.prompt - usage.cache_read - usage.cache_write)
+            + usage.cache_read.scale(self.cache_read)
+            + usage.cache_write.scale(self.cache_write)
+            + usage.output.scale(self.output);
+        at_base_price.scale(self.factor(usage.prompt))
     }
 
     /// The multiple of these prices that a request with a prompt of this size pays.

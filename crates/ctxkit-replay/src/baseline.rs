@@ -2,7 +2,8 @@
 
 use ctxkit_compact::{Plan, Reason, Situation, Strategy, Summary};
 use ctxkit_core::Share;
-use ctxkit_thread::{EntryId, Item, PartState, View};
+use ctxkit_thread::{EntryId, Item, PartState, PolicyInfo, View};
+use serde_json::json;
 
 /// Drops the oldest entries whenever the request is above a share of the window, by default 70%.
 /// The user's latest message and the newest step stay.
@@ -25,6 +26,10 @@ impl Default for SlidingWindow {
 }
 
 impl Strategy for SlidingWindow {
+    fn describe(&self) -> Option<PolicyInfo> {
+        Some(PolicyInfo::new("sliding-window", json!({"share": self.share})))
+    }
+
     fn plan(&self, view: &View, _: &Situation) -> Plan {
         let (mut plan, mut count) = (Plan::because(Reason::Threshold(self.share)), view.count());
         for item in view.seen().iter().filter(|item| !view.is_protected(item)) {
@@ -59,6 +64,10 @@ impl Default for KeepLastResults {
 }
 
 impl Strategy for KeepLastResults {
+    fn describe(&self) -> Option<PolicyInfo> {
+        Some(PolicyInfo::new("keep-last-results", json!({"count": self.count})))
+    }
+
     fn plan(&self, view: &View, _: &Situation) -> Plan {
         let unread = view.unseen().iter().flat_map(Item::results).count();
         let read = view.seen().iter().flat_map(Item::results).rev();
@@ -89,6 +98,10 @@ impl Default for SummarizeOnly {
 }
 
 impl Strategy for SummarizeOnly {
+    fn describe(&self) -> Option<PolicyInfo> {
+        Some(PolicyInfo::new("summarize-only", json!({"share": self.share})))
+    }
+
     fn plan(&self, view: &View, _: &Situation) -> Plan {
         let plan = Plan::because(Reason::Threshold(self.share));
         if view.size() < view.limits().share(self.share) {

@@ -1,7 +1,7 @@
 //! Reads recorded agent runs, replays them under context strategies, and scores the result.
 //!
-//! A [`Run`] is read from a log of Claude Code, Codex or pi, from OpenAI Chat or Anthropic
-//! messages, or from ATIF. A [`Replay`] makes the request that would have come before each recorded
+//! A [`Run`] is read from one of ctxkit's own threads, or from another agent's log in one of
+//! many [`Format`]s. A [`Replay`] makes the request that would have come before each recorded
 //! reply under each [`Contender`], and a [`Report`] gives the [`Score`]s as JSON, CSV or a page.
 //!
 //! ```
@@ -33,19 +33,25 @@
 //! [re-reads](Score::rereads) that a strategy would have forced, and does not measure task success.
 
 mod baseline;
+mod branch;
 mod cache;
 mod counts;
+mod export;
 mod read;
 mod replay;
 mod report;
+mod requests;
 mod run;
 mod score;
 
 pub use baseline::{KeepLastResults, SlidingWindow, SummarizeOnly};
+pub use branch::NoSuchStep;
 pub use cache::CachedSummarizer;
 pub use counts::Counts;
+pub use export::{to_atif, to_body};
 pub use read::{Format, ReadError, ReadErrorKind, recordings};
 pub use replay::{Contender, Frame, Playback, Replay, ReplayError};
 pub use report::{LargeItem, Measure, Outcome, Report, RunReport, Total};
+pub use requests::RequestTable;
 pub use run::{Damage, Record, RecordKind, Run};
 pub use score::Score;

@@ -18,6 +18,7 @@ mod log;
 mod messages;
 mod opencode;
 mod pi;
+mod thread;
 mod variants;
 
 use std::{borrow::Cow, fs::File, io::Read as _, path::Path};
@@ -84,6 +85,9 @@ impl Run {
         let text = decode(bytes.as_ref())?;
         let mut values = Values::new(&text);
         let first = values.next().transpose()?.ok_or(ReadErrorKind::Empty)?;
+        if let Some(id) = thread::started_by(&first) {
+            return Ok(vec![thread::read(&id, &text)?]);
+        }
         let mut runs = match document::read(first)? {
             Some(runs) => with_later_documents(runs, values)?,
             None => vec![log::read(&text)?],

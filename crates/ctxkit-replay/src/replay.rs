@@ -3,15 +3,17 @@ mod counter;
 mod largest;
 mod playback;
 mod rereads;
+mod retrace;
 mod scorer;
 mod script;
 
 use std::sync::Arc;
 
 use counter::Remembering;
-use ctxkit_compact::Compactor;
+use ctxkit_compact::{Compactor, Policy};
 use ctxkit_core::{Model, O200k};
 pub use playback::{Frame, Playback, ReplayError};
+pub(crate) use script::Recorded;
 
 use crate::{Outcome, Run, RunReport};
 
@@ -19,6 +21,9 @@ use crate::{Outcome, Run, RunReport};
 ///
 /// Tokens are o200k, and a replay and its clones count each text once. The recording's own usage
 /// and compactions are ignored, and so is reasoning that another model issued. No tool is offered.
+///
+/// One of ctxkit's [own threads](Run::from_thread) is replayed with its own counter, usage, system
+/// prompt and tools. Give [`new`](Self::new) that thread's model to keep its limits too.
 #[derive(Clone, Debug)]
 pub struct Replay {
     model: Model,
@@ -86,11 +91,19 @@ impl Replay {
 pub struct Contender {
     name: String,
     compactor: Compactor,
+    is_recorded: bool,
 }
 
 impl Contender {
     /// Each playback starts with a clone of `compactor`.
     pub fn new(name: impl Into<String>, compactor: Compactor) -> Self {
-        Self { name: name.into(), compactor }
+        Self { name: name.into(), compactor, is_recorded: false }
+    }
+
+    /// Compacts one of ctxkit's own threads just as its log says, whatever policy did that. It is
+    /// named `recorded`, and removes nothing from another agent's log.
+    pub fn recorded() -> Self {
+        let compactor = Compactor::new(Policy::off()).unwrap_or_default();
+        Self { name: "recorded".into(), compactor, is_recorded: true }
     }
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use ctxkit_core::Tokens;
 use ctxkit_thread::{Breakdown, RepairKind, Source};
 use serde::Serialize;
+pub(crate) use table::{as_text, csv_of};
 
 use crate::Score;
 

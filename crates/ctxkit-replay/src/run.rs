@@ -1,6 +1,7 @@
 use std::{collections::BTreeMap, fmt, sync::Arc, time::SystemTime};
 
 use ctxkit_core::{Block, Message, ModelId, Reply, Role, ToolResult};
+use ctxkit_thread::Thread;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -17,7 +18,20 @@ pub struct Run {
     pub(crate) labels: BTreeMap<String, String>,
     pub(crate) skipped: BTreeMap<String, usize>,
     pub(crate) damage: Vec<Damage>,
+    pub(crate) stored: Option<Stored>,
 }
+
+/// The thread that a run was read from. Two are equal if their logs are.
+#[derive(Clone, Debug)]
+pub(crate) struct Stored(pub(crate) Arc<Thread>);
+
+impl PartialEq for Stored {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.events(0).eq(other.0.events(0))
+    }
+}
+
+impl Eq for Stored {}
 
 impl Run {
     /// The run in which these messages were exchanged.
@@ -41,6 +55,11 @@ impl Run {
     /// The format that it was read from, if it was read.
     pub fn format(&self) -> Option<Format> {
         self.format
+    }
+
+    /// The thread that it was read from, if it is one of ctxkit's own.
+    pub fn thread(&self) -> Option<&Thread> {
+        self.stored.as_ref().map(|stored| &*stored.0)
     }
 
     /// What its harness recorded about it, such as a task's id and a reward.

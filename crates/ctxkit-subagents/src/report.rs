@@ -1,6 +1,6 @@
 use std::{fmt, sync::Arc};
 
-use ctxkit_compact::abridge;
+use ctxkit_compact::{Totals, abridge};
 use ctxkit_core::{TokenCounter, Tokens, ToolOutput, Touch, Usage, quote};
 use ctxkit_thread::ThreadId;
 use xxhash_rust::xxh3::xxh3_64;
@@ -29,6 +29,8 @@ pub struct Report {
     pub thread: Option<ThreadId>,
     /// What the run spent, with its summaries and its children.
     pub usage: Usage,
+    /// The run's own requests, compaction, time and cost. Its children's are in their threads.
+    pub totals: Totals,
     /// What the parent's model can call that thread, if it has a tool that reads threads.
     pub(crate) name: Option<ChildName>,
 }
@@ -59,7 +61,15 @@ impl Report {
     /// A report of a run that changed and spent nothing.
     pub fn new(outcome: Outcome, text: impl Into<String>) -> Self {
         let (text, usage) = (text.into(), Usage::default());
-        Self { outcome, text, changed: Vec::new(), thread: None, usage, name: None }
+        Self {
+            outcome,
+            text,
+            changed: Vec::new(),
+            totals: Totals::default(),
+            thread: None,
+            usage,
+            name: None,
+        }
     }
 
     /// What the parent's model reads, in other words than those of `ToolOutput::from`.

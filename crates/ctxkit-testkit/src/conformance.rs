@@ -33,6 +33,7 @@ pub async fn thread_store(store: &dyn ThreadStore) -> Result<(), Failure> {
         ("a dropped append can be made again", dropped(store).boxed()),
         ("a fork outlives its source", deletion(store).boxed()),
         ("threads are found by their latest title", titles(store).boxed()),
+        ("threads are found by their latest labels", labels(store).boxed()),
         ("the last changed thread is listed first", order(store).boxed()),
     ];
     for (promise, case) in cases {
@@ -197,6 +198,27 @@ async fn deletion(store: &dyn ThreadStore) -> Outcome {
 
     store.save(&source, 0).await?;
     holds(store, &source).await
+}
+
+async fn labels(store: &dyn ThreadStore) -> Outcome {
+    let mut thread = Thread::new(Limits::new(32_000)?);
+    let mark = thread.id().to_string();
+    thread.set_label("task", &mark);
+    thread.set_label("arm", "old");
+    let saved = store.save(&thread, 0).await?;
+    thread.set_label("arm", "a \"b\",\0é");
+    let saved = store.save(&thread, saved).await?;
+    // An append that changes no label keeps them.
+    thread.say("Go on");
+    store.save(&thread, saved).await?;
+
+    for (arm, count) in [("a \"b\",\0é", 1), ("old", 0), ("a", 0)] {
+        let query = ThreadQuery::default().with_label("task", &mark).with_label("arm", arm);
+        let found = store.list(&query.with_limit(1)).await?;
+        let labels: Vec<_> = found.iter().map(|info| &info.labels).collect();
+        expect!((arm, labels), (_, labels) if labels == vec![thread.labels(); count]);
+    }
+    Ok(())
 }
 
 async fn titles(store: &dyn ThreadStore) -> Outcome {

@@ -5,16 +5,16 @@ use std::{collections::BTreeMap, sync::Arc};
 use ctxkit_core::Message;
 
 use crate::{
-    Entry, EntryId, Origin, Thread, ThreadError, ThreadId, View, entry,
+    Change, Entry, EntryId, Event, Origin, Thread, ThreadError, ThreadId, View, entry,
     event::{Header, Kind},
     log,
 };
 
-/// The thread as it stood just before one of the user's messages.
+/// The thread as it stood just before one of its entries.
 struct Before {
-    /// The last event before the message.
+    /// The last event before the entry.
     tip: usize,
-    /// Results that came after the message but stand before it in the view, and their pins.
+    /// Results that came after a message but stand before it in the view, and their pins.
     late: Vec<Kind>,
 }
 
@@ -28,6 +28,9 @@ impl Thread {
     ///
     /// [`NoSuchMessage`](ThreadError::NoSuchMessage), for any other entry.
     pub fn restore(&mut self, message: EntryId) -> Result<(), ThreadError> {
+        if self.view.user_messages().all(|(id, _)| id != message) {
+            return Err(ThreadError::NoSuchMessage(message));
+        }
         let Before { tip, late } = self.before(message)?;
         self.move_to(tip)?;
         self.add_again(late)
@@ -48,23 +51,54 @@ impl Thread {
     }
 
     /// A new thread that holds the current branch. It shares all text with this one and needs
-    /// nothing of it afterwards. Abandoned branches are left behind.
+    /// nothing of it afterwards. Abandoned branches and labels are left behind.
     ///
     /// # Errors
     ///
     /// None at present, since the current branch of a thread is always sound.
     pub fn fork(&self) -> Result<Self, ThreadError> {
-        Ok(self.copy_to(self.log.len() - 1, self.view.clone()))
+        self.copy(self.log.events_to(self.log.len() - 1), |_| Ok(self.view.clone()))
     }
 
-    /// Like [`fork`](Self::fork), of all up to and excluding a message of the user's.
+    /// Like [`fork`](Self::fork), of all up to and excluding an entry, even one that a summary has
+    /// replaced. Before a step, the fork's request is the one that this step answered.
     ///
     /// # Errors
     ///
-    /// [`NoSuchMessage`](ThreadError::NoSuchMessage), for any other entry.
-    pub fn fork_at(&self, message: EntryId) -> Result<Self, ThreadError> {
-        let Before { tip, late } = self.before(message)?;
-        let mut fork = self.copy_to(tip, self.view_at(tip)?);
+    /// [`NoSuchEntry`](ThreadError::NoSuchEntry), if the current branch has no such entry.
+    pub fn fork_at(&self, entry: EntryId) -> Result<Self, ThreadError> {
+        let Before { tip, late } = self.before(entry)?;
+        let mut fork = self.copy(self.log.events_to(tip), |_| self.view_at(tip))?;
+        fork.add_again(late)?;
+        Ok(fork)
+    }
+
+    /// Like [`fork_at`](Self::fork_at), or with `None` like [`fork`](Self::fork), with all compaction
+    /// undone. Nothing is cleared, shortened, dropped or summarized, so another policy can start
+    /// from the same history. Reasoning that the model signed over a compacted request is left out.
+    ///
+    /// # Errors
+    ///
+    /// [`NoSuchEntry`](ThreadError::NoSuchEntry), if the current branch has no such entry.
+    pub fn fork_uncompacted(&self, at: Option<EntryId>) -> Result<Self, ThreadError> {
+        let Before { tip, late } = match at {
+            Some(entry) => self.before(entry)?,
+            None => Before { tip: self.log.len() - 1, late: Vec::new() },
+        };
+        // What a provider has refused stays out.
+        let is_refusal =
+            |it: &Change| matches!(it, Change::DropReasoning(_) | Change::RefusedMedia(_));
+        let is_compaction = |event: &&Event| {
+            matches!(event.kind, Kind::Restored(_)) || !event.changes().iter().all(is_refusal)
+        };
+        let events = self.log.events_to(tip);
+        let later = events.iter().skip_while(|event| !is_compaction(event));
+        let first_affected = later.filter_map(|event| event.kind.entry()).next();
+        let kept = events.into_iter().filter(|event| !is_compaction(event)).collect();
+        let mut fork = self.copy(kept, |fork| fork.view_at(fork.log.len() - 1))?;
+        if fork.view.model().limits.binds_reasoning() {
+            fork.change(first_affected.map(Change::DropReasoning))?;
+        }
         fork.add_again(late)?;
         Ok(fork)
     }
@@ -89,18 +123,21 @@ impl Thread {
         self.move_to(tip)
     }
 
-    fn before(&self, message: EntryId) -> Result<Before, ThreadError> {
+    fn before(&self, entry: EntryId) -> Result<Before, ThreadError> {
         let mut later = Vec::new();
         for (position, kind) in self.log.back() {
             match kind {
-                Kind::Said(words) if words.id == message => {
+                Kind::Replied(replied) if replied.id == entry => {
+                    return Ok(Before { tip: position - 1, late: Vec::new() });
+                }
+                _ if kind.entry() == Some(entry) => {
                     return Ok(Before { tip: position - 1, late: late_results(&later) });
                 }
                 Kind::Replied(_) => later.clear(),
                 _ => later.push(kind),
             }
         }
-        Err(ThreadError::NoSuchMessage(message))
+        Err(ThreadError::NoSuchEntry(entry))
     }
 
     fn add_again(&mut self, late: Vec<Kind>) -> Result<(), ThreadError> {
@@ -118,21 +155,35 @@ impl Thread {
         let abandoned = std::mem::replace(&mut self.view, view);
         self.log(Kind::Moved { to: tip });
         self.set_model(abandoned.model().clone());
+        // The policy may have been recorded only on the branch that is abandoned.
+        if let Some(policy) = self.policy.clone() {
+            self.add(Kind::PolicySet(policy));
+        }
         Ok(())
     }
 
-    /// A new thread of the branch that ends at the event `tip`, whose view is `view`.
-    fn copy_to(&self, tip: usize, view: View) -> Self {
-        let origin = Some(Origin::Fork(self.id().clone()));
-        let header = Header { id: ThreadId::random(), origin, ..Header::clone(&self.header) };
-        let copied = (self.log.path_to(tip).into_iter().map(|(_, kind)| kind))
-            .filter(|kind| !matches!(kind, Kind::Started(_) | Kind::Moved { .. }));
-        let mut fork = Self::started(Arc::new(header), view.counter().clone());
-        copied.for_each(|kind| fork.log(kind.clone()));
-        fork.view = view;
+    /// A new thread of these events, whose view `view_of` gives once they are logged.
+    fn copy(
+        &self,
+        mut events: Vec<&Event>,
+        view_of: impl FnOnce(&Self) -> Result<View, ThreadError>,
+    ) -> Result<Self, ThreadError> {
+        events.retain(|event| {
+            !matches!(event.kind, Kind::Started(_) | Kind::Moved { .. } | Kind::Labelled { .. })
+        });
+        let header = Header {
+            id: ThreadId::random(),
+            origin: Some(Origin::Fork(self.id().clone())),
+            inherited: events.iter().rev().find_map(|event| event.kind.entry()),
+            ..Header::clone(&self.header)
+        };
+        let mut fork = Self::started(Arc::new(header), self.view.counter().clone());
+        events.into_iter().for_each(|event| fork.log_event(event.clone()));
+        fork.view = view_of(&fork)?;
+        fork.clock = self.clock.clone();
         fork.set_model(self.view.model().clone());
         fork.set_title(self.title().unwrap_or_default());
-        fork
+        Ok(fork)
     }
 
     /// For each entry that no other follows, the last event that does. The current branch is left
@@ -141,14 +192,14 @@ impl Thread {
         let mut last_entries: Vec<Option<EntryId>> = Vec::with_capacity(self.log.len());
         let mut tips = BTreeMap::new();
         for (position, event) in self.log.since(0).enumerate() {
-            let before = log::parent(position, &event.0).and_then(|parent| last_entries[parent]);
-            if let Some(id) = event.0.entry() {
+            let before = log::parent(position, &event.kind).and_then(|parent| last_entries[parent]);
+            if let Some(id) = event.kind.entry() {
                 before.and_then(|before| tips.remove(&before));
                 tips.insert(id, position);
             } else if let Some(tip) = before.and_then(|before| tips.get_mut(&before)) {
                 *tip = position;
             }
-            last_entries.push(event.0.entry().or(before));
+            last_entries.push(event.kind.entry().or(before));
         }
         last_entries.last().copied().flatten().and_then(|current| tips.remove(&current));
         tips

@@ -18,7 +18,7 @@ pub struct ThreadBuilder {
 impl ThreadBuilder {
     pub(crate) fn new(model: Model) -> Self {
         let (id, model) = (ThreadId::random(), event::as_stored(model));
-        let header = Header { id, origin: None, model, wording: Arc::default() };
+        let header = Header { id, origin: None, inherited: None, model, wording: Arc::default() };
         Self { header, counter: Arc::new(Estimate) }
     }
 

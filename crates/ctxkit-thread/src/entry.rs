@@ -87,7 +87,7 @@ pub(crate) fn gather<'a>(events: impl Iterator<Item = &'a Kind>) -> impl Iterato
         Kind::Replied(replied) => {
             Some(Entry::of_step(replied.id, &replied.reply.blocks, &std::mem::take(&mut answers)))
         }
-        Kind::Changed { changes } => changes.iter().rev().find_map(|change| match change {
+        Kind::Changed { changes, .. } => changes.iter().rev().find_map(|change| match change {
             Change::Summarize { text, .. } => {
                 Some(Entry::of_text(EntryId::SUMMARY, EntryKind::Summary, text))
             }

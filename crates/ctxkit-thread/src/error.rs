@@ -21,6 +21,9 @@ pub enum ThreadError {
     /// The entry is not a message of the user's on this branch.
     #[error("entry {0} is not a message of the user's on this branch")]
     NoSuchMessage(EntryId),
+    /// The current branch has no entry with this id.
+    #[error("entry {0} is not on the current branch")]
+    NoSuchEntry(EntryId),
     /// No abandoned branch ends at the entry.
     #[error("no abandoned branch ends at entry {0}")]
     NoSuchBranch(EntryId),

@@ -1,17 +1,30 @@
-use std::sync::Arc;
+mod stored;
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use ctxkit_core::{Block, Content, Model, Pin, Reply, Tokens, Touch};
 use serde::{Deserialize, Serialize};
 
-use crate::{Change, EntryId, Gauge, PartId, Preamble, Restoration, ThreadId, ThreadWording};
+use crate::{
+    Cause, Change, EntryId, Gauge, Labels, LeadUp, PartId, PolicyInfo, Preamble, Restoration,
+    ThreadId, ThreadWording,
+};
 
 /// One record of a thread's log.
 ///
 /// Its serde form is the stored format. It is otherwise opaque, but for what a store needs to list
 /// threads without opening them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Event(pub(crate) Kind);
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Event {
+    #[serde(flatten)]
+    pub(crate) kind: Kind,
+    /// Milliseconds since 1970.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) at: Option<u64>,
+}
 
 impl Event {
     /// The version of the stored format that this release writes. It reads all up to this one.
@@ -19,15 +32,28 @@ impl Event {
 
     /// The title that this event gives its thread, if it gives one. The last one counts.
     pub fn title(&self) -> Option<&str> {
-        match &self.0 {
+        match &self.kind {
             Kind::Titled { title } => Some(title),
             _ => None,
         }
     }
 
+    /// All of its thread's labels, if this event changes them. The last one counts.
+    pub fn labels(&self) -> Option<&Labels> {
+        match &self.kind {
+            Kind::Labelled { labels } => Some(labels),
+            _ => None,
+        }
+    }
+
+    /// When it happened, if its thread had a [clock](crate::Clock).
+    pub fn time(&self) -> Option<SystemTime> {
+        SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(self.at?))
+    }
+
     /// The thread's origin, if this is its first event and it has one.
     pub fn origin(&self) -> Option<&Origin> {
-        match &self.0 {
+        match &self.kind {
             Kind::Started(header) => header.origin.as_ref(),
             _ => None,
         }
@@ -35,15 +61,15 @@ impl Event {
 
     /// The changes to the view that this event makes, if it makes any.
     pub fn changes(&self) -> &[Change] {
-        match &self.0 {
-            Kind::Changed { changes } => changes,
+        match &self.kind {
+            Kind::Changed { changes, .. } => changes,
             _ => &[],
         }
     }
 
     /// The thread whose first event this is.
     pub(crate) fn starts(&self) -> Option<&ThreadId> {
-        match &self.0 {
+        match &self.kind {
             Kind::Started(header) => Some(&header.id),
             _ => None,
         }
@@ -55,7 +81,7 @@ impl Event {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Origin {
-    /// It is a copy of that thread up to some message.
+    /// It is a copy of that thread up to some entry.
     Fork(ThreadId),
     /// It carries on that thread's work in a fresh window.
     Handoff(ThreadId),
@@ -72,6 +98,10 @@ pub(crate) enum Kind {
     Titled {
         title: Arc<str>,
     },
+    Labelled {
+        labels: Arc<Labels>,
+    },
+    PolicySet(Arc<PolicyInfo>),
     ModelSet(Arc<Model>),
     PreambleSet(Arc<Preamble>),
     Calibrated(Arc<Gauge>),
@@ -85,6 +115,8 @@ pub(crate) enum Kind {
     Answered(Arc<Answered>),
     Changed {
         changes: Arc<[Change]>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cause: Option<Arc<Cause>>,
     },
     /// Changes that earlier requests already had are made again, on a history that was imported anew.
     Restored(Arc<Restoration>),
@@ -111,6 +143,9 @@ pub(crate) struct Header {
     pub(crate) id: ThreadId,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) origin: Option<Origin>,
+    /// The last entry that a fork took over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) inherited: Option<EntryId>,
     pub(crate) model: Model,
     pub(crate) wording: Arc<ThreadWording>,
 }
@@ -131,6 +166,8 @@ pub(crate) struct Replied {
     pub(crate) id: EntryId,
     pub(crate) reply: Reply,
     pub(crate) counted: Counted,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) lead_up: Option<Box<LeadUp>>,
 }
 
 /// Our counts at the time of a reply, so that opening a thread need not count all that it ever held.

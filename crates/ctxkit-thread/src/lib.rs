@@ -30,9 +30,11 @@
 //!
 //! - `postgres`: `PostgresStore`, for many workers on many machines. It needs a Tokio runtime.
 
+mod attribution;
 mod branch;
 mod builder;
 mod change;
+mod clock;
 mod entry;
 mod error;
 mod event;
@@ -41,6 +43,7 @@ mod id;
 mod import;
 mod item;
 mod log;
+mod logged;
 mod preamble;
 mod repair;
 mod source;
@@ -49,8 +52,12 @@ mod thread;
 mod view;
 mod wording;
 
+#[doc(hidden)]
+pub use attribution::{Cause, LeadUp};
+pub use attribution::{Labels, PolicyInfo};
 pub use builder::ThreadBuilder;
 pub use change::{Change, Rule};
+pub use clock::Clock;
 pub use entry::{Entry, EntryKind};
 pub use error::ThreadError;
 pub use event::{Event, Origin};
@@ -60,6 +67,8 @@ pub use import::Importer;
 #[doc(hidden)]
 pub use import::Stretch;
 pub use item::{Call, Item, Part, PartState};
+#[doc(hidden)]
+pub use logged::Logged;
 pub use preamble::Preamble;
 pub use repair::{Repair, RepairKind};
 pub use source::{Breakdown, Source};

@@ -18,10 +18,10 @@ impl Log {
         self.chunks.last().map_or(0, |last| (self.chunks.len() - 1) * CHUNK + last.len())
     }
 
-    pub(crate) fn push(&mut self, kind: Kind) {
+    pub(crate) fn push(&mut self, event: Event) {
         match self.chunks.last_mut() {
-            Some(last) if last.len() < CHUNK => Arc::make_mut(last).push(Event(kind)),
-            _ => self.chunks.push(Arc::new(vec![Event(kind)])),
+            Some(last) if last.len() < CHUNK => Arc::make_mut(last).push(event),
+            _ => self.chunks.push(Arc::new(vec![event])),
         }
     }
 
@@ -32,9 +32,7 @@ impl Log {
 
     /// The events that lead to the one at `tip`, with their positions, newest first.
     pub(crate) fn back_from(&self, tip: usize) -> impl Iterator<Item = (usize, &Kind)> {
-        let at = |position: usize| {
-            Some((position, &self.chunks.get(position / CHUNK)?.get(position % CHUNK)?.0))
-        };
+        let at = |position: usize| Some((position, &self.get(position)?.kind));
         std::iter::successors(at(tip), move |&(position, kind)| at(parent(position, kind)?))
     }
 
@@ -48,6 +46,15 @@ impl Log {
         let mut path: Vec<_> = self.back_from(tip).collect();
         path.reverse();
         path
+    }
+
+    /// Like [`path_to`](Self::path_to), with whole events and without positions.
+    pub(crate) fn events_to(&self, tip: usize) -> Vec<&Event> {
+        self.path_to(tip).into_iter().filter_map(|(position, _)| self.get(position)).collect()
+    }
+
+    fn get(&self, position: usize) -> Option<&Event> {
+        self.chunks.get(position / CHUNK)?.get(position % CHUNK)
     }
 }
 

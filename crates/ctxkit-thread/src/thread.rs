@@ -6,8 +6,8 @@ use ctxkit_core::{
 };
 
 use crate::{
-    Call, Change, Entry, EntryId, Event, Gauge, Origin, Part, Preamble, Restoration, ThreadBuilder,
-    ThreadError, ThreadId, View, entry,
+    Call, Change, Clock, Entry, EntryId, Event, Gauge, Labels, LeadUp, Origin, Part, PolicyInfo,
+    Preamble, Restoration, ThreadBuilder, ThreadError, ThreadId, View, entry,
     event::{self, Answered, Counted, Header, Kind, Outcome, Replied, Words},
     log::Log,
     repair::is_blank,
@@ -25,6 +25,9 @@ pub struct Thread {
     pub(crate) log: Log,
     pub(crate) view: View,
     title: Option<Arc<str>>,
+    pub(crate) labels: Arc<Labels>,
+    pub(crate) policy: Option<Arc<PolicyInfo>>,
+    pub(crate) clock: Option<Clock>,
     pub(crate) last_id: EntryId,
     /// Whether counting and rendering wait for the end of a [batch](Self::batch).
     is_batching: bool,
@@ -47,23 +50,23 @@ impl Thread {
     ///
     /// [`Damaged`](ThreadError::Damaged), if they could not have come from a thread.
     pub fn from_events(events: impl IntoIterator<Item = Event>) -> Result<Self, ThreadError> {
-        let mut kinds = events.into_iter().map(|event| event.0);
+        let mut events = events.into_iter();
         let damaged =
             |position, cause: &str| ThreadError::Damaged { position, cause: cause.into() };
-        let Some(Kind::Started(header)) = kinds.next() else {
+        let Some(Event { kind: Kind::Started(header), .. }) = events.next() else {
             return Err(damaged(0, "it does not start a thread"));
         };
         let mut thread = Self::started(header, Arc::new(Estimate));
-        for (position, kind) in (1..).zip(kinds) {
-            match kind {
+        for (position, event) in (1..).zip(events) {
+            match event.kind {
                 Kind::Started(_) => return Err(damaged(position, "it starts a second thread")),
                 Kind::Moved { to } if to >= position => {
                     return Err(damaged(position, "it goes on from a later event"));
                 }
-                _ if kind.entry().is_some_and(|id| id <= thread.last_id) => {
+                _ if event.kind.entry().is_some_and(|id| id <= thread.last_id) => {
                     return Err(damaged(position, "its id does not rise"));
                 }
-                _ => thread.log(kind),
+                _ => thread.log_event(event),
             }
         }
         thread.view = thread.view_at(thread.log.len() - 1)?;
@@ -72,9 +75,19 @@ impl Thread {
 
     pub(crate) fn started(header: Arc<Header>, counter: Arc<dyn TokenCounter>) -> Self {
         let (mut log, mut view) = (Log::default(), View::new(&header, counter));
-        log.push(Kind::Started(header.clone()));
+        log.push(Event { kind: Kind::Started(header.clone()), at: None });
         view.settle();
-        Self { header, log, view, title: None, last_id: EntryId::SUMMARY, is_batching: false }
+        Self {
+            header,
+            log,
+            view,
+            title: None,
+            labels: Arc::default(),
+            policy: None,
+            clock: None,
+            last_id: EntryId::SUMMARY,
+            is_batching: false,
+        }
     }
 
     /// Folds the branch that ends at the event `tip`. Only what stays in the view is counted.
@@ -189,7 +202,7 @@ impl Thread {
     ///
     /// [`Pending`](ThreadError::Pending), if earlier calls await a result.
     pub fn reply(&mut self, reply: Reply) -> Result<Vec<Call>, ThreadError> {
-        self.reply_after(reply, Tokens::ZERO)
+        self.reply_after(reply, Tokens::ZERO, LeadUp::default())
     }
 
     /// Like [`reply`](Self::reply), for a request that ended with transient text of this count.
@@ -204,10 +217,12 @@ impl Thread {
         &mut self,
         mut reply: Reply,
         transient: Tokens,
+        lead_up: LeadUp,
     ) -> Result<Vec<Call>, ThreadError> {
         reply.blocks.shrink_to_fit();
         let counted = Counted { request: self.view.count(), reply: Tokens::ZERO, transient };
-        let mut replied = Replied { id: self.last_id.next(), reply, counted };
+        let lead_up = (lead_up != LeadUp::default()).then(|| Box::new(lead_up));
+        let mut replied = Replied { id: self.last_id.next(), reply, counted, lead_up };
         self.view.add_reply(&mut replied)?;
         self.log(Kind::Replied(Arc::new(replied)));
         Ok(self.view.pending())
@@ -277,7 +292,11 @@ impl Thread {
     /// [`Refused`](ThreadError::Refused), with the rule that a change breaks.
     pub fn change(&mut self, changes: impl IntoIterator<Item = Change>) -> Result<(), ThreadError> {
         let changes: Arc<[Change]> = changes.into_iter().collect();
-        if changes.is_empty() { Ok(()) } else { self.try_add(Kind::Changed { changes }) }
+        if changes.is_empty() {
+            Ok(())
+        } else {
+            self.try_add(Kind::Changed { changes, cause: None })
+        }
     }
 
     /// Replaces the preamble, unless it is the same. After the first reply this is a rewrite; to
@@ -321,6 +340,11 @@ impl Thread {
         if !is_blank(title) && self.title() != Some(title) {
             self.add(Kind::Titled { title: title.into() });
         }
+    }
+
+    /// Has each event from now on record its time. A clock is not part of the log.
+    pub fn set_clock(&mut self, clock: Clock) {
+        self.clock = Some(clock);
     }
 
     /// Counts the view anew with `counter`. A counter is not part of the log.
@@ -378,10 +402,17 @@ impl Thread {
     }
 
     pub(crate) fn log(&mut self, kind: Kind) {
-        self.last_id = kind.entry().unwrap_or(self.last_id);
-        if let Kind::Titled { title } = &kind {
-            self.title = Some(title.clone());
+        self.log_event(Event { kind, at: self.clock.as_ref().and_then(Clock::millis) });
+    }
+
+    pub(crate) fn log_event(&mut self, event: Event) {
+        self.last_id = event.kind.entry().unwrap_or(self.last_id);
+        match &event.kind {
+            Kind::Titled { title } => self.title = Some(title.clone()),
+            Kind::Labelled { labels } => self.labels = labels.clone(),
+            Kind::PolicySet(policy) => self.policy = Some(policy.clone()),
+            _ => {}
         }
-        self.log.push(kind);
+        self.log.push(event);
     }
 }

@@ -66,6 +66,7 @@ struct Conduct {
     /// How deep subagents nest, and how many run at once.
     subagent_limits: (usize, usize),
     streams: bool,
+    offers_recall: bool,
     reads_clock: bool,
     observers: Vec<Observer>,
     /// Locked, so that children that run at once ask one at a time.

@@ -96,12 +96,12 @@ impl Conversation {
         Ok(self.say(instead))
     }
 
-    /// A conversation like this one, on a new thread that holds all before a message of the
-    /// user's, or with `None` the whole branch.
+    /// A conversation like this one, on a new thread that holds all before an entry, such
+    /// as a message or a step, or with `None` the whole branch.
     ///
     /// # Errors
     ///
-    /// [`NoSuchMessage`](ctxkit_thread::ThreadError::NoSuchMessage), for any other entry.
+    /// [`NoSuchEntry`](ctxkit_thread::ThreadError::NoSuchEntry), if the branch has no such entry.
     pub fn fork(&self, at: Option<EntryId>) -> Result<Self, Error> {
         let thread = at.map_or_else(|| self.thread().fork(), |at| self.thread().fork_at(at))?;
         let mut fork = Self::on(thread, self.setup.clone())?;

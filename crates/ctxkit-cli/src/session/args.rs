@@ -21,6 +21,9 @@ pub(crate) struct Args {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", hide_possible_values = true)]
     pub(super) trust: Option<bool>,
+    /// Label the thread, to find it by `threads list --label`; repeat it for several
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = crate::threads::label)]
+    pub(super) labels: Vec<(String, String)>,
     #[command(flatten)]
     pub(super) grants: Grants,
     #[command(flatten)]

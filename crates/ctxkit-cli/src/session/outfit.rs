@@ -109,7 +109,9 @@ impl Outfit {
 
         let (approver, showing) = (self.approver.clone(), screen.clone());
         let reporting = self.reporting.clone();
-        Ok(Agent::builder(models.first.clone())
+        let agent = Agent::builder(models.first.clone()).clock(ctxkit::thread::Clock::system());
+        let agent = if settings.policy.offers_recall() { agent } else { agent.without_recall() };
+        Ok(agent
             .system(settings.system.as_deref().unwrap_or(wording::SYSTEM))
             .workspace(workspace.clone())
             .tools(settings.tools.choose(&tools, models.first.model().limits, screen))

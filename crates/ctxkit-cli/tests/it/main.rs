@@ -5,6 +5,7 @@
 mod binary;
 mod chat;
 mod compact;
+mod experiments;
 mod explain;
 mod inspect;
 #[cfg(unix)]

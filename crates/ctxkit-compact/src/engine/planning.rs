@@ -3,11 +3,12 @@
 use std::{borrow::BorrowMut, mem, sync::Arc};
 
 use ctxkit_core::{Request, Share, Tokens, Usage};
-use ctxkit_thread::{Change, Gauge, Thread, View};
+use ctxkit_thread::{Cause, Change, Gauge, Thread, View};
 
 use super::{Engine, SummaryJob, job::Prefix};
 use crate::{
-    Action, CompactError, Compaction, Plan, Situation, Summarizer, Summary, SummaryError, Warning,
+    Action, CompactError, Compaction, Plan, Reason, Situation, Summarizer, Summary, SummaryError,
+    Warning,
     floor::{self, Load},
     plan::Author,
     shrink::Shrinker,
@@ -31,7 +32,8 @@ pub(super) struct Round {
 /// What a plan's summary comes to.
 enum Written {
     Nothing,
-    Now(Change),
+    /// The summary, and what the summarizer wrote of it.
+    Now(Change, Option<String>),
     ByJob(Box<SummaryJob>),
 }
 
@@ -79,9 +81,14 @@ impl<T: BorrowMut<Thread>> Engine<T> {
         let changes = plan.steps.iter().filter_map(|step| shrinker.change(*step).transpose());
         let mut changes: Vec<_> =
             changes.collect::<Result<_, _>>().map_err(CompactError::InvalidPlan)?;
+        let is_planned = plan.reason != Reason::Manual;
+        let mut cause = Cause { reason: plan.reason.to_string(), is_planned, narrative: None };
         match self.write_summary(plan, focus)? {
             Written::Nothing => {}
-            Written::Now(summary) => changes.push(summary),
+            Written::Now(summary, narrative) => {
+                changes.push(summary);
+                cause.narrative = narrative;
+            }
             Written::ByJob(job) => return Ok(Some(*job)),
         }
         if changes.is_empty() {
@@ -89,7 +96,7 @@ impl<T: BorrowMut<Thread>> Engine<T> {
         }
 
         let (changes, thread): (Arc<[Change]>, _) = (changes.into(), self.thread.borrow_mut());
-        thread.change(changes.iter().cloned()).map_err(CompactError::InvalidPlan)?;
+        thread.change_because(changes.clone(), cause).map_err(CompactError::InvalidPlan)?;
         if is_by_model {
             self.compactor.memory.backoff = Default::default();
         }
@@ -190,6 +197,7 @@ impl<T: BorrowMut<Thread>> Engine<T> {
         let finished = self.compactor.memory.finished.take_if(|_| summarizer.is_some());
         let finished = finished.filter(|it| it.narrative.is_err() || it.prefix.stands(view));
         let composer = |summary: Summary| Composer::new(thread, summary, &self.compactor.wording);
+        let narrative = finished.as_ref().and_then(|it| it.narrative.clone().ok());
         let text = match (summarizer, finished) {
             (Some(_), Some(finished)) => finished.narrative.and_then(|narrative| {
                 summary.through = finished.prefix.through;
@@ -205,7 +213,7 @@ impl<T: BorrowMut<Thread>> Engine<T> {
             (None, _) => composer(summary).and_then(|composer| composer.digest()),
         };
         let text = text.map_err(CompactError::Summary)?.into();
-        Ok(Written::Now(Change::Summarize { through: summary.through, text }))
+        Ok(Written::Now(Change::Summarize { through: summary.through, text }, narrative))
     }
 
     fn summarizer_for(&self, plan: &Plan) -> Option<&Arc<dyn Summarizer>> {

@@ -1,7 +1,7 @@
 //! What to do about a request that the provider refused.
 
 use ctxkit_core::{Limits, LlmError, Tokens};
-use ctxkit_thread::{Change, EntryId, Gauge, Item, Source, Thread, View};
+use ctxkit_thread::{Cause, Change, EntryId, Gauge, Item, Source, Thread, View};
 use serde::{Deserialize, Serialize};
 
 /// As much of a request as it takes to judge its refusal, with no thread at hand.
@@ -63,7 +63,8 @@ impl Remedy {
                 changes => changes,
             },
         };
-        let changed = thread.change(changes);
+        let cause = Cause { reason: "the provider refused it".into(), ..Cause::default() };
+        let changed = thread.change_because(changes.into(), cause);
         debug_assert_eq!(changed, Ok(()), "no rule protects reasoning or refused media");
     }
 }

@@ -4,6 +4,7 @@ use std::{
 };
 
 use ctxkit_core::NotText;
+use ctxkit_thread::StoreError;
 
 /// Why a recording could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -89,6 +90,9 @@ pub enum ReadErrorKind {
         /// What cannot be read there.
         cause: String,
     },
+    /// It is the file of a thread that cannot be loaded.
+    #[error(transparent)]
+    Thread(StoreError),
     /// One run was asked for, and it holds this many.
     #[error("it holds {0} runs, where one was expected")]
     ManyRuns(usize),

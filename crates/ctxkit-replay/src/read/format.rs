@@ -7,6 +7,8 @@ use serde::Serialize;
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Format {
+    /// One of ctxkit's own threads.
+    Ctxkit,
     /// A session log of Claude Code, or what it prints as `stream-json`.
     ClaudeCode,
     /// A rollout of the Codex CLI.

@@ -1,13 +1,13 @@
 use std::{collections::BTreeMap, slice, time::SystemTime};
 
-use ctxkit_compact::{CannotFit, CompactError, Compaction, Engine, Situation};
-use ctxkit_core::{Message, Reply, Request, is_notice};
+use ctxkit_compact::{CannotFit, CompactError, Compaction, Engine, RequestRow, Situation};
+use ctxkit_core::{Message, Reply, Request, Usage, is_notice};
 use ctxkit_thread::{Importer, RepairKind, Thread, ThreadError, ThreadWording};
 
 use super::{
-    Contender, Replay,
+    Contender, Recorded, Replay,
+    retrace::Retrace,
     scorer::{Before, Scorer},
-    script::Recorded,
 };
 use crate::{Measure, Outcome, Record, RecordKind, Run, Score, Total};
 
@@ -21,6 +21,8 @@ pub struct Playback<'a> {
     /// The records so far, as the history of a host.
     history: Vec<Recorded>,
     importer: Importer,
+    /// For one of ctxkit's own threads, what feeds the engine in place of the importer.
+    retrace: Option<Retrace<'a>>,
     engine: Engine,
     scorer: Scorer<'a>,
     pauses: bool,
@@ -35,6 +37,9 @@ pub struct Frame {
     pub request: Result<Request, Box<CannotFit>>,
     /// What it cost and kept.
     pub measure: Measure,
+    /// The same as a row like a stored run's. Its sizes and its cost are the score's, so they
+    /// leave out the reply.
+    pub row: RequestRow,
 }
 
 /// A strategy's plan broke a rule, and the replay stopped.
@@ -53,13 +58,19 @@ pub struct ReplayError {
 impl<'a> Playback<'a> {
     pub(super) fn new(replay: &Replay, run: &'a Run, contender: &Contender) -> Self {
         let total = Total { policy: contender.name.clone(), score: Score::default() };
-        let thread = Thread::builder(replay.model.clone()).counter(replay.counter.clone()).build();
+        let own = run.thread().map(|source| Retrace::new(source, &replay.model, contender));
+        let (retrace, engine) = own.unzip();
+        let engine = engine.unwrap_or_else(|| {
+            let thread = Thread::builder(replay.model.clone()).counter(replay.counter.clone());
+            Engine::new(thread.build(), contender.compactor.clone())
+        });
         Self {
             records: run.records().iter(),
             reply: None,
             history: Vec::new(),
             importer: Importer::default(),
-            engine: Engine::new(thread, contender.compactor.clone()),
+            retrace,
+            engine,
             scorer: Scorer::default(),
             pauses: replay.pauses,
             outcome: Outcome {
@@ -82,6 +93,10 @@ impl<'a> Playback<'a> {
         let situation = self.situation(last_time, at);
 
         let before = Before::new(self.engine.thread().view(), &situation);
+        let position = self.engine.thread().position();
+        if let Some(retrace) = &mut self.retrace {
+            retrace.catch_up(&mut self.engine, &situation).await;
+        }
         let (compaction, request) = match self.engine.prepare(&situation).await {
             Ok(ready) => {
                 // A recording has no time to spare between its requests.
@@ -114,7 +129,29 @@ impl<'a> Playback<'a> {
                 self.outcome.warnings.push(warning);
             }
         }
-        Ok(Some(Frame { request, measure }))
+        Ok(Some(Frame { request, measure, row: self.row(position, at, reply, &score) }))
+    }
+
+    /// The row of the request that was just scored, which was begun at `position` of the thread.
+    fn row(
+        &self,
+        position: usize,
+        at: Option<SystemTime>,
+        reply: &Reply,
+        score: &Score,
+    ) -> RequestRow {
+        let thread = self.engine.thread();
+        let model = thread.view().model();
+        let mut row = RequestRow::new(model, thread.events(position), reply);
+        row.request = self.outcome.by_request.len();
+        row.policy = Some(self.outcome.total.policy.clone());
+        row.counted = Some(score.tokens);
+        row.summary_cost = Some(score.summary_cost);
+        let usage =
+            Usage::new(score.tokens, 0).with_cache(score.cached, score.tokens - score.cached);
+        row.bill(usage, score.cost, model.prices);
+        row.date(at);
+        row
     }
 
     /// The scores of the requests so far.
@@ -138,6 +175,14 @@ impl<'a> Playback<'a> {
                 _ => self.push(record),
             }
         };
+        if self.retrace.is_none() {
+            self.import(known);
+        }
+        Some(next)
+    }
+
+    /// Imports the history, of which so many messages are `known` already.
+    fn import(&mut self, known: usize) {
         let thread = self.engine.thread_mut();
         self.importer.extend(thread, &self.history);
         let first = self.importer.entry_from(known);
@@ -150,7 +195,6 @@ impl<'a> Playback<'a> {
         for kind in kinds {
             *self.outcome.repairs.entry(kind).or_default() += 1;
         }
-        Some(next)
     }
 
     fn push(&mut self, record: &'a Record) {
@@ -167,6 +211,11 @@ impl<'a> Playback<'a> {
 
     fn situation(&self, last: Option<SystemTime>, now: Option<SystemTime>) -> Situation {
         let pause = last.zip(now).and_then(|(last, now)| now.duration_since(last).ok());
-        Situation::default().with_pause(pause.filter(|_| self.pauses).unwrap_or_default())
+        let situation =
+            Situation::default().with_pause(pause.filter(|_| self.pauses).unwrap_or_default());
+        match &self.retrace {
+            Some(retrace) => retrace.adjust(situation),
+            None => situation,
+        }
     }
 }

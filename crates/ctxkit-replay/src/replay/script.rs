@@ -4,14 +4,14 @@ use crate::{Record, RecordKind};
 
 /// A record of a run, as a message for the importer.
 #[derive(Debug)]
-pub(super) struct Recorded {
+pub(crate) struct Recorded {
     pub(super) message: Message,
     is_note: bool,
 }
 
 impl Recorded {
     /// The record as `model` could get it. The recorded agent's own compactions give `None`.
-    pub(super) fn new(record: &Record, model: &ModelId) -> Option<Self> {
+    pub(crate) fn new(record: &Record, model: &ModelId) -> Option<Self> {
         let mut message = match &record.kind {
             RecordKind::Message(message) | RecordKind::Note(message) => message.clone(),
             RecordKind::Reply(reply) => Message::new(Role::Assistant, reply.blocks.iter().cloned()),

@@ -4,9 +4,8 @@ use super::Report;
 use crate::Score;
 
 pub(super) fn csv(report: &Report) -> String {
-    let mut table = csv::Writer::from_writer(Vec::new());
-    // Rows of one length, written to memory, cannot fail.
-    let mut write = |cells: Vec<String>| _ = table.write_record(cells);
+    let mut rows = Vec::new();
+    let mut write = |cells| rows.push(cells);
     let names = Score::default().columns().map(|(name, _)| name);
     write(["run", "policy", "request"].into_iter().chain(names).map(String::from).collect());
     for run in &report.runs {
@@ -21,6 +20,13 @@ pub(super) fn csv(report: &Report) -> String {
     for total in &report.totals {
         write(row(["", &total.policy, "total"], &total.score));
     }
+    csv_of(rows)
+}
+
+pub(crate) fn csv_of(rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = csv::Writer::from_writer(Vec::new());
+    // Rows of one length, written to memory, cannot fail.
+    rows.into_iter().for_each(|cells| _ = table.write_record(cells));
     String::from_utf8_lossy(&table.into_inner().unwrap_or_default()).into_owned()
 }
 
@@ -31,7 +37,7 @@ fn row(labels: [&str; 3], score: &Score) -> Vec<String> {
 
 /// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. Where
 /// `;` or a tab separates cells, one can start after those too.
-fn as_text(label: &str) -> String {
+pub(crate) fn as_text(label: &str) -> String {
     let guard = |piece: &str| {
         let start = piece.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
         let mark = if start.starts_with(['=', '+', '-', '@']) { "'" } else { "" };

@@ -6,6 +6,7 @@ mod bad_input;
 mod formats;
 mod harnesses;
 mod misreads;
+mod own_runs;
 mod prediction;
 mod real_requests;
 mod recordings;

@@ -146,6 +146,7 @@ impl Exchange<'_> {
             id,
             reply,
             counted: Counted::default(),
+            lead_up: None,
         })));
         let slots = (step.blocks.len()..).map(|index| id.part(index));
         for ((call, slot), result) in

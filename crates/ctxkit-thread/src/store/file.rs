@@ -61,6 +61,12 @@ impl FileStore {
         self.folder.join(format!("{id}{EXTENSION}"))
     }
 
+    /// Reads the thread `id` from the bytes of its file, wherever that came from.
+    #[doc(hidden)]
+    pub fn parse(id: &ThreadId, bytes: &[u8]) -> Result<Loaded, StoreError> {
+        ThreadFile { id: id.clone(), path: format!("{id}{EXTENSION}").into() }.load_from(bytes)
+    }
+
     fn file(&self, id: &ThreadId) -> ThreadFile {
         ThreadFile { id: id.clone(), path: self.path(id) }
     }

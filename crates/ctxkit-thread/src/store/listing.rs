@@ -1,6 +1,6 @@
 use std::{cmp::Ordering, time::SystemTime};
 
-use crate::{Origin, ThreadId};
+use crate::{Labels, Origin, ThreadId};
 
 /// Which threads to [list](crate::ThreadStore::list). By default, all.
 ///
@@ -13,6 +13,8 @@ use crate::{Origin, ThreadId};
 pub struct ThreadQuery {
     /// Text that the title contains, in any letter case. Empty text matches every thread.
     pub title: String,
+    /// Labels that a thread must have, each with exactly this value.
+    pub labels: Labels,
     /// The most threads to give.
     pub limit: Option<usize>,
 }
@@ -22,6 +24,13 @@ impl ThreadQuery {
     #[must_use]
     pub fn with_title(mut self, title: impl Into<String>) -> Self {
         self.title = title.into();
+        self
+    }
+
+    /// Adds to [`labels`](Self::labels).
+    #[must_use]
+    pub fn with_label(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.labels.insert(key.into(), value.into());
         self
     }
 
@@ -37,9 +46,16 @@ impl ThreadQuery {
         fold_case(title.unwrap_or_default()).contains(&fold_case(&self.title))
     }
 
+    /// Whether a thread with these labels is wanted.
+    pub fn matches_labels(&self, labels: &Labels) -> bool {
+        self.labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+    }
+
     /// Picks the wanted threads from all, which are in order.
     pub(super) fn select(&self, threads: impl Iterator<Item = ThreadInfo>) -> Vec<ThreadInfo> {
-        let wanted = threads.filter(|thread| self.matches(thread.title.as_deref()));
+        let wanted = threads.filter(|thread| {
+            self.matches(thread.title.as_deref()) && self.matches_labels(&thread.labels)
+        });
         wanted.take(self.limit.unwrap_or(usize::MAX)).collect()
     }
 }
@@ -59,6 +75,8 @@ pub struct ThreadInfo {
     pub title: Option<String>,
     /// The thread that it came from, which may have been deleted.
     pub origin: Option<Origin>,
+    /// The host's labels.
+    pub labels: Labels,
     /// When it last grew, by the store's clock.
     pub changed: SystemTime,
     /// Why it cannot be opened, if that shows without opening it.
@@ -66,9 +84,9 @@ pub struct ThreadInfo {
 }
 
 impl ThreadInfo {
-    /// A thread with no title, origin or problem.
+    /// A thread with no title, origin, label or problem.
     pub fn new(id: ThreadId, changed: SystemTime) -> Self {
-        Self { id, title: None, origin: None, changed, problem: None }
+        Self { id, title: None, origin: None, labels: Labels::new(), changed, problem: None }
     }
 
     pub(super) fn newest_first(&self, other: &Self) -> Ordering {

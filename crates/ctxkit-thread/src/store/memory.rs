@@ -62,6 +62,9 @@ impl ThreadStore for MemoryStore {
             if let Some(title) = new.iter().rev().find_map(Event::title) {
                 stored.info.title = Some(title.into());
             }
+            if let Some(labels) = new.iter().rev().find_map(Event::labels) {
+                stored.info.labels = labels.clone();
+            }
             stored.events.extend_from_slice(new);
             Ok(())
         })

@@ -14,7 +14,7 @@ use deadpool_postgres::Transaction;
 use error::query_failed;
 use pool::Pool;
 pub use pool::PostgresOptions;
-use rows::{count, read_events, read_info, read_thread};
+use rows::{count, label_pairs, read_events, read_info, read_thread};
 use tokio_postgres::{
     Row,
     types::{ToSql, Type},
@@ -42,7 +42,8 @@ const INSERT: &str = "
 const UPDATE: &str = "
     UPDATE ctxkit_threads
     SET length = $3, changed = clock_timestamp(), origin = coalesce($4, origin),
-        title = coalesce($5, title), title_key = coalesce($6, title_key)
+        title = coalesce($5, title), title_key = coalesce($6, title_key),
+        labels = coalesce($7, labels)
     WHERE tenant = $1 AND id = $2";
 /// One statement, so that the length and the events are of one moment.
 const LOAD: &str = "
@@ -50,8 +51,9 @@ const LOAD: &str = "
     FROM ctxkit_threads t LEFT JOIN ctxkit_events e ON (e.tenant, e.thread) = (t.tenant, t.id)
     WHERE t.tenant = $1 AND t.id = $2 ORDER BY e.position";
 const LIST: &str = "
-    SELECT id, title, origin, changed FROM ctxkit_threads
-    WHERE tenant = $1 AND position($2 IN title_key) > 0 ORDER BY changed DESC, id LIMIT $3";
+    SELECT id, title, origin, labels, changed FROM ctxkit_threads
+    WHERE tenant = $1 AND position($2 IN title_key) > 0 AND labels @> $4
+    ORDER BY changed DESC, id LIMIT $3";
 const DELETE: &str = "DELETE FROM ctxkit_threads WHERE tenant = $1 AND id = $2 RETURNING id";
 
 /// One tenant's threads in PostgreSQL, for many workers on many machines.
@@ -172,6 +174,7 @@ impl PostgresStore {
         let origin = origin.transpose().map_err(encoding_failed)?;
         let title = events.iter().rev().find_map(Event::title).map(|it| it.replace('\0', " "));
         let title_key = title.as_deref().map(|title| fold_case(title).into_bytes());
+        let labels = events.iter().rev().find_map(Event::labels).map(label_pairs);
         let (tenant, thread) = (&*self.tenant, id.as_str());
         let (start, end) = (big(position), big(position + events.len()));
 
@@ -190,6 +193,7 @@ impl PostgresStore {
             (&origin as _, Type::TEXT),
             (&title as _, Type::TEXT),
             (&title_key as _, Type::BYTEA),
+            (&labels as _, Type::TEXT_ARRAY),
         ];
         transaction.query_typed(UPDATE, &update).await.map(drop).map_err(query_failed)
     }
@@ -246,9 +250,13 @@ impl ThreadStore for PostgresStore {
     ) -> BoxFuture<'a, Result<Vec<ThreadInfo>, StoreError>> {
         Box::pin(async move {
             let (tenant, title) = (&*self.tenant, fold_case(&query.title).into_bytes());
-            let limit = query.limit.map(big);
-            let wanted =
-                [(&tenant as _, Type::TEXT), (&title as _, Type::BYTEA), (&limit as _, Type::INT8)];
+            let (limit, labels) = (query.limit.map(big), label_pairs(&query.labels));
+            let wanted = [
+                (&tenant as _, Type::TEXT),
+                (&title as _, Type::BYTEA),
+                (&limit as _, Type::INT8),
+                (&labels as _, Type::TEXT_ARRAY),
+            ];
             let rows = self.select(LIST, &wanted).await?;
             let read = |row: &Row| read_info(row).map_err(query_failed).transpose();
             rows.iter().filter_map(read).collect()

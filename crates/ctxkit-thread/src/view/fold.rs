@@ -17,6 +17,7 @@ impl View {
     pub(crate) fn fold(&mut self, kind: &Kind) -> Result<(), ThreadError> {
         match kind {
             Kind::Started(_) | Kind::Titled { .. } | Kind::Moved { .. } => {}
+            Kind::Labelled { .. } | Kind::PolicySet(_) => {}
             Kind::ModelSet(model) => {
                 self.unsettle_all();
                 let is_same_provider = self.model.id.provider == model.id.provider
@@ -40,7 +41,7 @@ impl View {
                 self.observe(replied);
             }
             Kind::Answered(answered) => self.add_result(answered)?,
-            Kind::Changed { changes } => self.rewrite(changes)?,
+            Kind::Changed { changes, .. } => self.rewrite(changes)?,
             Kind::Restored(restoration) => self.restore(restoration),
         }
         Ok(())
@@ -55,7 +56,7 @@ impl View {
         Ok(())
     }
 
-    fn observe(&mut self, Replied { id, reply, counted }: &Replied) {
+    fn observe(&mut self, Replied { id, reply, counted, .. }: &Replied) {
         self.gauge = self.gauge_after(*counted, Some(*id), reply.usage);
     }
 
@@ -134,7 +135,7 @@ impl View {
 
     fn add_step(&mut self, replied: &Replied) -> Result<(), ThreadError> {
         self.check_answered()?;
-        let Replied { id, reply, counted } = replied;
+        let Replied { id, reply, counted, .. } = replied;
         let mut item = self.mend(*id, EntryKind::Step, &reply.blocks);
 
         // Bound reasoning fails if anything before it is sent otherwise than the model saw or wrote

@@ -92,8 +92,8 @@ fn only_a_users_message_on_this_branch_can_be_gone_back_to() {
         let error = ThreadError::NoSuchMessage(id);
         assert_eq!(thread.restore(id).unwrap_err(), error);
         assert_eq!(thread.edit(id, "x").unwrap_err(), error);
-        assert_eq!(thread.fork_at(id).unwrap_err(), error);
     }
+    assert_eq!(thread.fork_at(questions[1]).unwrap_err(), ThreadError::NoSuchEntry(questions[1]));
     assert_eq!(thread.position(), position);
 }
 

@@ -60,7 +60,9 @@ fn sample() -> Thread {
     let broken = ToolCall::new("a", "my.tool", "{broken").into();
     let blocks = [thought("a", "Removed"), call("a"), broken, call("c"), call("d"), call("e")];
     let usage = Usage::new(2_400, 90).with_cache(2_000, 300).with_reasoning(20);
-    let calls = thread.reply_after(Reply::new(blocks).with_usage(usage), 12.into()).unwrap();
+    let calls = thread
+        .reply_after(Reply::new(blocks).with_usage(usage), 12.into(), Default::default())
+        .unwrap();
     let output = ToolOutput::new([Content::from("A screenshot"), image().into()]);
     let skill = Pin::new(PinKind::Skill, "skill:deploy", "Skill text");
     thread.answer(&calls[0], output.with_touch(Touch::changed("b.rs")).with_pin(skill)).unwrap();

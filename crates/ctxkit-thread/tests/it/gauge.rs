@@ -151,7 +151,11 @@ fn what_the_next_request_will_not_hold_is_not_in_its_size() {
         thread.say("x".repeat(996));
         let usage = Usage::new(1_000 + transient, 500).with_reasoning(490);
         thread
-            .reply_after(Reply::new(blocks.to_vec()).with_usage(usage), transient.into())
+            .reply_after(
+                Reply::new(blocks.to_vec()).with_usage(usage),
+                transient.into(),
+                Default::default(),
+            )
             .unwrap();
         assert_eq!(reloaded(&thread).view().size(), thread.view().size());
         thread.view().size().get()

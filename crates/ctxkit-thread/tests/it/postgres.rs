@@ -69,9 +69,9 @@ async fn racing_writers_lose_nothing_and_store_nothing_twice() {
 async fn workers_that_start_at_once_create_the_tables_once() {
     let (url, _, client) = empty_schema().await;
     future::try_join_all((0..8).map(|_| PostgresStore::connect(&url, "acme"))).await.unwrap();
-    assert_eq!(client.execute("UPDATE ctxkit_schema SET version = 2", &[]).await.unwrap(), 1);
+    assert_eq!(client.execute("INSERT INTO ctxkit_schema VALUES (3)", &[]).await.unwrap(), 1);
     let error = PostgresStore::connect(&url, "acme").await.unwrap_err();
-    assert!(error.to_string().contains("its tables are of version 2"), "{error}");
+    assert!(error.to_string().contains("its tables are of version 3"), "{error}");
 }
 
 #[tokio::test]
@@ -265,4 +265,21 @@ async fn bad_settings_are_named_and_the_password_is_not() {
         assert!(error.to_string().contains(cause), "{error}");
         assert!(!format!("{error} {error:?}").contains("secret"));
     }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL at CTXKIT_POSTGRES_URL"]
+async fn tables_of_the_first_release_gain_labels_and_keep_their_threads() {
+    let (url, _, client) = empty_schema().await;
+    let mut thread = ctxkit_thread::Thread::new(ctxkit_core::Limits::new(32_000).unwrap());
+    let saved = PostgresStore::connect(&url, "acme").await.unwrap().save(&thread, 0).await.unwrap();
+    let downgrade =
+        "ALTER TABLE ctxkit_threads DROP labels; DELETE FROM ctxkit_schema WHERE version = 2";
+    client.batch_execute(downgrade).await.unwrap();
+
+    let store = PostgresStore::connect(&url, "acme").await.unwrap();
+    assert!(store.list(&ThreadQuery::default()).await.unwrap()[0].labels.is_empty());
+    thread.set_label("arm", "a");
+    store.save(&thread, saved).await.unwrap();
+    assert_eq!(store.list(&ThreadQuery::default().with_label("arm", "a")).await.unwrap().len(), 1);
 }

@@ -61,7 +61,13 @@ fn add(thread: &mut Thread, rng: &mut Rng) -> Option<()> {
         5..9 => {
             let usage = Usage::new(thread.view().count().scale(1.3), rng.u64(..50));
             let transient = Tokens::new(rng.u64(..5) / 4);
-            thread.reply_after(Reply::new(blocks(rng)).with_usage(usage), transient).ok()?;
+            thread
+                .reply_after(
+                    Reply::new(blocks(rng)).with_usage(usage),
+                    transient,
+                    Default::default(),
+                )
+                .ok()?;
         }
         _ => {
             let content = [Content::from("result"), image().into(), "".into()];

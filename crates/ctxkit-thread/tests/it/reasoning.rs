@@ -125,7 +125,9 @@ fn a_fork_and_a_cut_of_an_unsent_result_keep_bound_reasoning() {
 #[test]
 fn reasoning_bound_to_what_is_never_sent_again_is_left_out() {
     let after = |mut thread: Thread, blocks: &[Block], transient| {
-        thread.reply_after(Reply::new(blocks.to_vec()), Tokens::new(transient)).unwrap();
+        thread
+            .reply_after(Reply::new(blocks.to_vec()), Tokens::new(transient), Default::default())
+            .unwrap();
         thread.interrupt();
         thoughts(&thread)
     };

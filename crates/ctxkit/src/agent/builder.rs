@@ -4,7 +4,7 @@ use ctxkit_assemble::Workspace;
 use ctxkit_compact::{CompactWording, Recall, Strategy, Summarizer};
 use ctxkit_core::{InvalidSetting, TokenCounter, Tokens, Tool, TouchKind};
 use ctxkit_subagents::Subagents;
-use ctxkit_thread::{Loaded, Thread, ThreadStore};
+use ctxkit_thread::{Clock, Loaded, Thread, ThreadStore};
 use futures::{FutureExt as _, lock::Mutex};
 
 use super::{Agent, AgentEvent, Approval, Approver, Conduct, Decision, Proposals, Purse};
@@ -28,6 +28,7 @@ impl AgentBuilder {
             parallel_calls: 32,
             subagent_limits: (Subagents::DEPTH, Subagents::AT_ONCE),
             streams: true,
+            offers_recall: true,
             reads_clock: false,
             observers: Vec::new(),
             approver: None,
@@ -92,6 +93,19 @@ impl AgentBuilder {
     /// Counts with this, not with [`Estimate`](ctxkit_core::Estimate).
     pub fn counter(self, counter: impl TokenCounter + 'static) -> Self {
         self.with(|conversation| conversation.counter(counter))
+    }
+
+    /// Has the thread, and those of subagents, record the time of each event. By default they
+    /// record none.
+    pub fn clock(self, clock: Clock) -> Self {
+        self.with(|conversation| conversation.clock(clock))
+    }
+
+    /// Offers no `recall` tool, to this agent or its subagents, and names it in no placeholder. The
+    /// model then cannot read back what has left its window.
+    pub fn without_recall(mut self) -> Self {
+        self.conduct.offers_recall = false;
+        self
     }
 
     /// Saves the thread, and those of subagents, here.
@@ -198,7 +212,9 @@ impl AgentBuilder {
             );
             return Err(InvalidSetting::new("approver", problem).into());
         }
-        setup.offer(Arc::new(Recall::new(&setup.wording)));
+        if self.conduct.offers_recall {
+            setup.offer(Arc::new(Recall::new(&setup.wording)));
+        }
         // Agents that are built from clones of one builder must not get each other's proposals.
         self.conduct.proposals = Proposals::default();
         Ok(Agent::new(self.conversation.build()?, self.conduct))

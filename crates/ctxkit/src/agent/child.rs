@@ -25,7 +25,9 @@ impl Parent {
     fn child(&self, brief: Brief, parent: Option<&Thread>) -> Result<Agent, Error> {
         let mut setup = self.setup.clone();
         (setup.tools, setup.specs) = (brief.tools(&setup.tools), Vec::new());
-        setup.offer(Arc::new(Recall::new(&setup.wording)));
+        if self.conduct.offers_recall {
+            setup.offer(Arc::new(Recall::new(&setup.wording)));
+        }
         setup.workspace.take_if(|_| !brief.has_workspace);
         setup.llm = brief.llm.or(setup.llm);
         setup.system = brief.system.or(setup.system);

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use ctxkit_assemble::Draft;
+use ctxkit_compact::Totals;
 use ctxkit_core::{Cancel, Stop, Tokens, ToolContext, Usage};
 use ctxkit_subagents::{Outcome, Report};
 
@@ -23,6 +24,8 @@ pub(super) struct Run<'a> {
     pub(super) changed: BTreeSet<Arc<str>>,
     /// The conversation's usage when the run began.
     spent_before: Usage,
+    /// The thread's position when the run began.
+    start: usize,
     pub(super) text: String,
     _stop: CancelOnDrop,
 }
@@ -64,8 +67,9 @@ impl<'a> Run<'a> {
             thread: agent.conversation.thread().id().clone(),
             depth: context.depth,
         };
+        let start = agent.conversation.thread().position();
         let (text, changed) = Default::default();
-        Self { agent, conduct, context, events, spent_before, text, changed, _stop }
+        Self { agent, conduct, context, events, spent_before, start, text, changed, _stop }
     }
 
     pub(super) async fn finish(self, message: Option<Draft>) -> Result<Report, Error> {
@@ -98,6 +102,7 @@ impl<'a> Run<'a> {
         report.changed = self.changed.iter().cloned().collect();
         report.thread = Some(self.agent.conversation.thread().id().clone());
         report.usage = self.spent();
+        report.totals = Totals::since(self.agent.conversation.thread(), self.start);
         self.events.emit(|| Progress::Finished(report.clone()));
         (report, error)
     }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use ctxkit_assemble::Workspace;
 use ctxkit_compact::{CompactWording, Strategy, Summarizer};
 use ctxkit_core::{Llm, Model, TokenCounter, Tool, ToolSpec, TouchKind};
-use ctxkit_thread::{Loaded, Thread, ThreadStore};
+use ctxkit_thread::{Clock, Loaded, Thread, ThreadStore};
 
 use super::{CallWording, Conversation, Setup};
 use crate::Error;
@@ -90,6 +90,12 @@ impl ConversationBuilder {
     /// Counts with this, not with [`Estimate`](ctxkit_core::Estimate).
     pub fn counter(mut self, counter: impl TokenCounter + 'static) -> Self {
         self.setup.counter = Some(Arc::new(counter));
+        self
+    }
+
+    /// Has the thread record the time of each event. By default it records none.
+    pub fn clock(mut self, clock: Clock) -> Self {
+        self.setup.clock = Some(clock);
         self
     }
 

@@ -62,6 +62,9 @@ impl Conversation {
         if let Some(counter) = &setup.counter {
             thread.set_counter(counter.clone());
         }
+        if let Some(clock) = &setup.clock {
+            thread.set_clock(clock.clone());
+        }
         let (view, before) = (thread.view(), thread.view().limits());
         let is_new = *view.preamble() == Preamble::default() && view.seen().is_empty();
         thread.set_model(model);

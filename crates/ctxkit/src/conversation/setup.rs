@@ -3,7 +3,7 @@ use std::sync::Arc;
 use ctxkit_assemble::Workspace;
 use ctxkit_compact::{CompactWording, Compactor, ModelSummarizer, Policy, Strategy, Summarizer};
 use ctxkit_core::{InvalidSetting, Limits, Llm, TokenCounter, Tool, ToolSpec};
-use ctxkit_thread::ThreadStore;
+use ctxkit_thread::{Clock, ThreadStore};
 
 use super::CallWording;
 use crate::paths::PathArguments;
@@ -27,6 +27,7 @@ pub(crate) struct Setup {
     pub(crate) wording: Arc<CompactWording>,
     pub(crate) call_wording: CallWording,
     pub(super) counter: Option<Arc<dyn TokenCounter>>,
+    pub(super) clock: Option<Clock>,
     pub(crate) store: Option<Arc<dyn ThreadStore>>,
     pub(crate) paths: PathArguments,
 }
@@ -46,6 +47,7 @@ impl Setup {
             wording: Arc::default(),
             call_wording: CallWording::default(),
             counter: None,
+            clock: None,
             store: None,
             paths: PathArguments::default(),
         }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Event,
+    Event, Labels,
     store::checksum::{self, BadChecksum},
 };
 
@@ -22,6 +22,9 @@ pub(super) struct Record<'a> {
     /// It is empty if there is none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     title: Option<Cow<'a, str>>,
+    /// The thread's labels, beside its title.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    labels: Option<Cow<'a, Labels>>,
     pub(super) event: Cow<'a, Event>,
 }
 
@@ -50,6 +53,13 @@ impl Record<'_> {
     pub(super) fn title(&self) -> Option<&str> {
         self.event.title().or(self.title.as_deref())
     }
+
+    /// The thread's labels as of this record, if the record tells.
+    pub(super) fn labels(&self) -> Option<Labels> {
+        let stamped =
+            || self.title.as_ref().map(|_| self.labels.as_deref().cloned().unwrap_or_default());
+        self.event.labels().cloned().or_else(stamped)
+    }
 }
 
 /// Writes the lines of one append.
@@ -58,12 +68,15 @@ pub(super) fn write(
     position: usize,
     events: &[Event],
     title: &str,
+    labels: &Labels,
 ) -> io::Result<()> {
     for (index, event) in events.iter().enumerate() {
+        let is_last = index + 1 == events.len();
         let record = Record {
             format: Event::FORMAT,
             position: position + index,
-            title: (index + 1 == events.len()).then_some(title.into()),
+            title: is_last.then_some(title.into()),
+            labels: (is_last && !labels.is_empty()).then_some(Cow::Borrowed(labels)),
             event: Cow::Borrowed(event),
         };
         out.write_all(checksum::to_json(&record)?.as_bytes())?;

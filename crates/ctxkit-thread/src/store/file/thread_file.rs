@@ -3,7 +3,7 @@
 use std::{
     fmt,
     fs::{self, File, OpenOptions},
-    io::{self, BufRead as _, BufReader, BufWriter, Seek as _, SeekFrom, Write as _},
+    io::{self, BufRead, BufReader, BufWriter, Seek as _, SeekFrom, Write as _},
     path::PathBuf,
 };
 
@@ -12,7 +12,7 @@ use super::{
     lines::LinesBack,
     record::{self, Line, Unreadable},
 };
-use crate::{Event, Loaded, StoreError, ThreadId, ThreadInfo, unstored};
+use crate::{Event, Labels, Loaded, StoreError, ThreadId, ThreadInfo, unstored};
 
 const BUFFER: usize = 64 * 1024;
 
@@ -29,6 +29,7 @@ struct Tail {
     /// The events from the position that was asked for.
     events: Vec<Event>,
     title: Option<String>,
+    labels: Option<Labels>,
     /// The size of the file, without a torn record.
     end: u64,
     lacks_line_break: bool,
@@ -36,7 +37,11 @@ struct Tail {
 
 impl ThreadFile {
     pub(super) fn load(&self) -> Result<Loaded, StoreError> {
-        let (events, torn) = self.read_start(&self.open_shared()?, usize::MAX)?;
+        self.load_from(BufReader::with_capacity(BUFFER, self.open_shared()?))
+    }
+
+    pub(super) fn load_from(&self, reader: impl BufRead) -> Result<Loaded, StoreError> {
+        let (events, torn) = self.read_start(reader, usize::MAX)?;
         match Loaded::from_events(&self.id, events) {
             Ok(loaded) => Ok(Loaded { torn, ..loaded }),
             Err(StoreError::Damaged { cause, .. }) => Err(self.damaged("", cause)),
@@ -44,16 +49,18 @@ impl ThreadFile {
         }
     }
 
-    /// Fills in the origin from the first line, and the title from the last.
+    /// Fills in the origin from the first line, and the title and labels from the last.
     pub(super) fn describe(&self, info: &mut ThreadInfo) -> Result<(), StoreError> {
         let file = self.open_shared()?;
-        let (first, _) = self.read_start(&file, 1)?;
+        let (first, _) = self.read_start(BufReader::new(&file), 1)?;
         let first = first.first().ok_or_else(|| StoreError::NotFound(self.id.clone()))?;
         if first.starts() != Some(&self.id) {
             return Err(self.damaged(":1", "it does not start this thread"));
         }
         info.origin = first.origin().cloned();
-        info.title = self.read_tail(&file, usize::MAX)?.title.filter(|title| !title.is_empty());
+        let tail = self.read_tail(&file, usize::MAX)?;
+        info.title = tail.title.filter(|title| !title.is_empty());
+        info.labels = tail.labels.unwrap_or_default();
         Ok(())
     }
 
@@ -96,12 +103,10 @@ impl ThreadFile {
     /// Reads up to `limit` events, and the size of a torn record after them.
     fn read_start(
         &self,
-        mut file: &File,
+        mut reader: impl BufRead,
         limit: usize,
     ) -> Result<(Vec<Event>, Option<u64>), StoreError> {
         let failed = |cause| self.failed("read", cause);
-        file.rewind().map_err(failed)?;
-        let mut reader = BufReader::with_capacity(BUFFER, file);
         let (mut events, mut line, mut number) = (Vec::new(), Vec::new(), 0_usize);
         while events.len() < limit && reader.read_until(b'\n', &mut line).map_err(failed)? > 0 {
             number += 1;
@@ -121,7 +126,7 @@ impl ThreadFile {
         Ok((events, None))
     }
 
-    /// Reads backwards until it has the title and the events from `position` on.
+    /// Reads backwards until it has the title, the labels and the events from `position` on.
     fn read_tail(&self, file: &File, position: usize) -> Result<Tail, StoreError> {
         const PLACE: &str = ", near its end";
         let failed = |cause| self.failed("read", cause);
@@ -144,10 +149,11 @@ impl ThreadFile {
                 Some(found) => return Err(self.damaged(PLACE, misplaced(found, next))),
             }
             tail.title = tail.title.or_else(|| record.title().map(str::to_owned));
+            tail.labels = tail.labels.or_else(|| record.labels());
             if record.position >= position {
                 tail.events.push(record.event.into_owned());
             }
-            if tail.title.is_some() && record.position <= position {
+            if tail.title.is_some() && tail.labels.is_some() && record.position <= position {
                 break;
             }
         }
@@ -202,7 +208,9 @@ fn write(mut file: &File, tail: &Tail, events: &[Event]) -> io::Result<()> {
         out.write_all(b"\n")?;
     }
     let title = events.iter().rev().find_map(Event::title).or(tail.title.as_deref());
-    record::write(&mut out, tail.stored, events, title.unwrap_or_default())?;
+    let labels = events.iter().rev().find_map(Event::labels).or(tail.labels.as_ref());
+    let (title, none) = (title.unwrap_or_default(), Labels::new());
+    record::write(&mut out, tail.stored, events, title, labels.unwrap_or(&none))?;
     out.flush()?;
     file.sync_data()
 }

@@ -5,7 +5,7 @@ use std::error::Error;
 use tokio_postgres::Row;
 
 use super::error::query_failed;
-use crate::{Event, Loaded, StoreError, ThreadId, ThreadInfo, store::checksum};
+use crate::{Event, Labels, Loaded, StoreError, ThreadId, ThreadInfo, store::checksum};
 
 pub(super) fn read_thread(id: &ThreadId, rows: &[Row]) -> Result<Loaded, StoreError> {
     let length = rows.first().map_or(Ok(0), |row| count(id, row, "length"))?;
@@ -53,7 +53,17 @@ pub(super) fn read_info(row: &Row) -> Result<Option<ThreadInfo>, tokio_postgres:
         Ok(origin) => info.origin = origin,
         Err(cause) => info.problem = Some(format!("its origin cannot be read: {cause}")),
     }
+    let pairs: Vec<&str> = row.try_get("labels")?;
+    match pairs.into_iter().map(serde_json::from_str::<(String, String)>).collect() {
+        Ok(labels) => info.labels = labels,
+        Err(cause) => info.problem = Some(format!("its labels cannot be read: {cause}")),
+    }
     Ok(Some(info))
+}
+
+/// Each label as the JSON `["key","value"]`, in which even a NUL is text that PostgreSQL takes.
+pub(super) fn label_pairs(labels: &Labels) -> Vec<String> {
+    labels.iter().map(|pair| serde_json::json!(pair).to_string()).collect()
 }
 
 pub(super) fn count(id: &ThreadId, row: &Row, column: &str) -> Result<usize, StoreError> {

@@ -4,7 +4,9 @@ use super::{error::query_failed, pool::Connection};
 use crate::StoreError;
 
 /// Each takes the tables one version on. A released one never changes.
-const MIGRATIONS: [&str; 1] = [r#"
+const MIGRATIONS: [&str; 2] = [TABLES, LABELS];
+
+const TABLES: &str = r#"
     CREATE TABLE ctxkit_schema (version integer PRIMARY KEY);
     CREATE TABLE ctxkit_threads (
         tenant text COLLATE "C",
@@ -26,7 +28,11 @@ const MIGRATIONS: [&str; 1] = [r#"
         PRIMARY KEY (tenant, thread, position),
         FOREIGN KEY (tenant, thread) REFERENCES ctxkit_threads ON DELETE CASCADE
     );
-    INSERT INTO ctxkit_schema VALUES (1)"#];
+    INSERT INTO ctxkit_schema VALUES (1)"#;
+
+const LABELS: &str = "
+    ALTER TABLE ctxkit_threads ADD COLUMN labels text[] NOT NULL DEFAULT '{}';
+    INSERT INTO ctxkit_schema VALUES (2)";
 
 /// `CREATE TABLE IF NOT EXISTS` fails under a race, so workers take turns. The key spells "ctxkit".
 const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(x'6374786b6974'::bigint)";

@@ -55,12 +55,11 @@ async fn nothing_done_to_a_fork_changes_its_source_or_its_stored_bytes() {
 }
 
 #[tokio::test]
-async fn only_a_message_of_the_users_can_be_edited_or_forked_at() {
+async fn only_a_message_of_the_users_can_be_edited() {
     let mut conversation = conversation(8_000).build().unwrap();
     let note = conversation.thread_mut().note("A note.");
     let position = conversation.thread().position();
     let is_refusal = |error| matches!(error, Error::Thread(ThreadError::NoSuchMessage(_)));
     assert!(is_refusal(conversation.edit(note, "Instead.").unwrap_err()));
-    assert!(is_refusal(conversation.fork(Some(note)).unwrap_err()));
     assert_eq!(conversation.thread().position(), position);
 }
