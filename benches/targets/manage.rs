@@ -32,7 +32,7 @@ fn compare_for<M: HostMessage + Serialize>(bench: &mut Bench, name: &str) {
     let measure = format!("manage, {name} / xxh3");
     bench.compare(&measure, Target::AtMost(2.0), || sides(200, |_| Ok(())));
     let measure = format!("manage, {name}, state stored and loaded / xxh3");
-    bench.compare(&measure, Target::None, || sides(10, store_and_load));
+    bench.compare(&measure, Target::AtMost(10.0), || sides(10, store_and_load));
 }
 
 fn store_and_load(state: &mut State) -> Result<()> {
