@@ -30,11 +30,12 @@ pub(crate) fn json_line(json: impl Display) -> io::Result<()> {
     line(inert::json(&json.to_string()))
 }
 
-/// Prints JSON byte for byte and ends its last line. Only a terminal gets escapes in it.
+/// Like [`json_line`], for JSON that someone else laid out. Its white space is kept.
 pub(crate) fn verbatim_json(json: &str) -> io::Result<()> {
     let json = json.strip_suffix('\n').unwrap_or(json);
     // In JSON a carriage return can only be white space, where an escape is not allowed.
-    if io::stdout().is_terminal() { json_line(json.replace('\r', "")) } else { line(json) }
+    let pieces: Vec<_> = json.split('\r').map(inert::json).collect();
+    line(pieces.join(if io::stdout().is_terminal() { "" } else { "\r" }))
 }
 
 /// Prints a diagnostic.

@@ -134,8 +134,11 @@ enum Slot {
     Call(usize),
 }
 
+/// Gives the slot of one kind at an index.
+type SlotAt = fn(usize) -> Slot;
+
 /// How many slots of each kind a message has, in order.
-fn layout(message: &Value) -> [(fn(usize) -> Slot, usize); 7] {
+fn layout(message: &Value) -> [(SlotAt, usize); 7] {
     let is_result = message["role"] == "tool" || message["role"] == "function";
     let refuses = !json::text(&message["refusal"]).is_empty();
     // Some servers send this member in every reply, with empty strings.

@@ -39,7 +39,7 @@ const URLS: [&str; 4] =
 
 /// A test cannot safely set a variable, so it runs itself again with these set. They hold the URL
 /// of a server that takes any key. In that second run, this gives the URL.
-fn url_when_run_with(test: &str, variables: &[(&str, &str)]) -> Result<String, Server> {
+fn url_when_run_with(test: &str, variables: &[(&str, &str)]) -> Result<String, Box<Server>> {
     env::var("CTXKIT_TEST_URL").map_err(|_| {
         let server = Server::start(agent()).unwrap();
         let mut again = Command::new(env::current_exe().unwrap());
@@ -51,7 +51,7 @@ fn url_when_run_with(test: &str, variables: &[(&str, &str)]) -> Result<String, S
             .envs(variables.iter().map(|(name, value)| (name, value.replace("URL", server.url()))));
         let report = String::from_utf8(again.output().unwrap().stdout).unwrap();
         assert!(report.contains("1 passed"), "{report}");
-        server
+        Box::new(server)
     })
 }
 

@@ -103,44 +103,45 @@ fn stated(dialect: Dialect, events: &Value) -> (String, Vec<&str>, Option<(u64, 
             .filter(|it| !it.is_empty())
             .collect()
     };
-    let (texts, names, usages, prompt, output): (&[&str], &[&str], &[&str], &[&str], &[&str]) =
-        match dialect {
-            Anthropic => (
-                &["content.*.text", "content_block.text", "delta.text"],
-                &["content.*.type=tool_use.name", "content_block.type=tool_use.name"],
-                &["message.usage", "usage"],
-                &["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"],
-                &["output_tokens"],
-            ),
-            OpenAiChat => (
-                &[
-                    "choices.*.message.content",
-                    "choices.*.message.content.*.text",
-                    "choices.*.delta.content",
-                ],
-                &[
-                    "choices.*.message.tool_calls.*.function.name",
-                    "choices.*.delta.tool_calls.*.function.name",
-                ],
-                &["x_groq.usage", "usage"],
-                &["prompt_tokens"],
-                &["completion_tokens"],
-            ),
-            OpenAiResponses => (
-                &["output.*.type=message.content.*.text"],
-                &["output.*.type=function_call.name"],
-                &["usage"],
-                &["input_tokens"],
-                &["output_tokens"],
-            ),
-            _ => (
-                &["candidates.*.content.parts.*.thought=null.text"],
-                &["candidates.*.content.parts.*.functionCall.name"],
-                &["usageMetadata"],
-                &["promptTokenCount"],
-                &["candidatesTokenCount", "thoughtsTokenCount"],
-            ),
-        };
+    type Paths = &'static [&'static str];
+    let (texts, names, usages, prompt, output): (Paths, Paths, Paths, Paths, Paths) = match dialect
+    {
+        Anthropic => (
+            &["content.*.text", "content_block.text", "delta.text"],
+            &["content.*.type=tool_use.name", "content_block.type=tool_use.name"],
+            &["message.usage", "usage"],
+            &["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"],
+            &["output_tokens"],
+        ),
+        OpenAiChat => (
+            &[
+                "choices.*.message.content",
+                "choices.*.message.content.*.text",
+                "choices.*.delta.content",
+            ],
+            &[
+                "choices.*.message.tool_calls.*.function.name",
+                "choices.*.delta.tool_calls.*.function.name",
+            ],
+            &["x_groq.usage", "usage"],
+            &["prompt_tokens"],
+            &["completion_tokens"],
+        ),
+        OpenAiResponses => (
+            &["output.*.type=message.content.*.text"],
+            &["output.*.type=function_call.name"],
+            &["usage"],
+            &["input_tokens"],
+            &["output_tokens"],
+        ),
+        _ => (
+            &["candidates.*.content.parts.*.thought=null.text"],
+            &["candidates.*.content.parts.*.functionCall.name"],
+            &["usageMetadata"],
+            &["promptTokenCount"],
+            &["candidatesTokenCount", "thoughtsTokenCount"],
+        ),
+    };
     let mut usages = select(events, usages);
     // Only Anthropic gives its counts piece by piece. Elsewhere the last usage is the whole.
     if dialect != Anthropic {

@@ -87,7 +87,8 @@ fn check(index: usize, message: &Value) -> Result<(), ReadErrorKind> {
     let needs_no_role = message["parts"].is_array()
         || message["type"].is_string() && !matches!(message["content"], Value::String(_));
     let role = message.text("role");
-    if !ROLES.contains(&role) && !(role.is_empty() && needs_no_role) {
+    let is_known = ROLES.contains(&role) || role.is_empty() && needs_no_role;
+    if !is_known {
         return Err(ReadErrorKind::unknown_role(index, role));
     }
     let unknown =

@@ -17,9 +17,11 @@ use crate::{
 #[derive(Clone, Default)]
 struct Threads(MemoryStore);
 
+type Kinship = fn(ThreadId) -> Origin;
+
 impl Threads {
     /// Stores a thread that holds the fact of this number.
-    fn add(&self, fact: usize, origin: Option<(fn(ThreadId) -> Origin, &Thread)>) -> Thread {
+    fn add(&self, fact: usize, origin: Option<(Kinship, &Thread)>) -> Thread {
         let mut builder = Thread::builder(window(8_000));
         if let Some((kind, parent)) = origin {
             builder = builder.origin(kind(parent.id().clone()));
