@@ -21,7 +21,6 @@ fn tips(thread: &Thread) -> Vec<String> {
     thread.branches().iter().map(Entry::text).collect()
 }
 
-// FAULTS P4
 #[test]
 fn going_back_to_a_summarized_message_undoes_the_summary() {
     let (mut thread, questions) = turns(10);
@@ -149,7 +148,6 @@ fn a_branch_is_returned_to_as_it_was_left() {
     assert_eq!(tips(&thread), ["second", "on"]);
 }
 
-// FAULTS P3
 #[test]
 fn a_fork_starts_as_its_source_and_then_goes_its_own_way() {
     let (mut source, questions) = turns(3);

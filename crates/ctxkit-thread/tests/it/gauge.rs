@@ -126,7 +126,6 @@ fn a_later_overflow_never_widens_the_window() {
     assert!(gauge.limits(limits()).window().get() <= 8_000);
 }
 
-// FAULTS T2
 #[test]
 fn usage_from_before_a_summary_or_an_edit_is_not_the_size_after_it() {
     let mut thread = started();

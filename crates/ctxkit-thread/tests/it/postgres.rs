@@ -48,7 +48,6 @@ async fn the_store_conforms() {
     assert_eq!(format!("{store:?}"), r#"PostgresStore { tenant: "acme", .. }"#);
 }
 
-// FAULTS P2
 #[tokio::test]
 #[ignore = "needs PostgreSQL at CTXKIT_POSTGRES_URL"]
 async fn a_killed_writer_loses_nothing_acknowledged_and_blocks_no_other() {
@@ -56,7 +55,6 @@ async fn a_killed_writer_loses_nothing_acknowledged_and_blocks_no_other() {
     crashes::kill_200_writers(&store, &tenant).await;
 }
 
-// FAULTS P2
 #[tokio::test]
 #[ignore = "needs PostgreSQL at CTXKIT_POSTGRES_URL"]
 async fn racing_writers_lose_nothing_and_store_nothing_twice() {

@@ -144,7 +144,6 @@ fn seals(request: &Request, reply: &[Block]) -> Vec<(Block, Seal)> {
     seals
 }
 
-// WIRE A13, A15
 #[test]
 fn bound_reasoning_is_only_ever_sent_after_what_it_was_made_on() {
     let mut checked = 0;

@@ -23,7 +23,6 @@ fn thoughts(thread: &Thread) -> String {
     shown(thread).join(" ").split(' ').filter_map(|word| word.strip_prefix('~')).collect()
 }
 
-// FAULTS R1, WIRE A11
 #[test]
 fn signed_reasoning_goes_back_whole_or_not_at_all() {
     let signed = Reasoning::new(model("a").id, "x".repeat(100_000)).with_signature("s1");
@@ -39,7 +38,6 @@ fn signed_reasoning_goes_back_whole_or_not_at_all() {
     }
 }
 
-// FAULTS R2
 #[test]
 fn reasoning_goes_only_to_its_issuer() {
     for mut thread in [started(), bound()] {
@@ -56,7 +54,6 @@ fn reasoning_goes_only_to_its_issuer() {
     }
 }
 
-// WIRE R7
 #[test]
 fn reasoning_that_nothing_follows_is_not_sent() {
     let mut thread = started();
@@ -66,7 +63,6 @@ fn reasoning_that_nothing_follows_is_not_sent() {
     assert_eq!(shown(&thread), ["go", "> ~first | text"]);
 }
 
-// WIRE A13, A15, A18
 #[test]
 fn a_rewrite_removes_for_good_the_bound_reasoning_after_it() {
     let mut thread = bound();
@@ -79,7 +75,6 @@ fn a_rewrite_removes_for_good_the_bound_reasoning_after_it() {
     assert_eq!(thoughts(&thread), "abe");
 }
 
-// WIRE A13
 #[test]
 fn every_kind_of_edit_counts_for_bound_reasoning() {
     let mut thread = bound();
@@ -99,7 +94,6 @@ fn every_kind_of_edit_counts_for_bound_reasoning() {
     assert_eq!(thoughts(&thread), "");
 }
 
-// WIRE A13
 #[test]
 fn a_superseded_pin_that_leaves_takes_the_reasoning_after_it() {
     let mut thread = bound();
@@ -112,7 +106,6 @@ fn a_superseded_pin_that_leaves_takes_the_reasoning_after_it() {
     assert_eq!(thoughts(&thread), "a");
 }
 
-// WIRE A14
 #[test]
 fn a_fork_and_a_cut_of_an_unsent_result_keep_bound_reasoning() {
     let mut thread = bound();
@@ -121,7 +114,6 @@ fn a_fork_and_a_cut_of_an_unsent_result_keep_bound_reasoning() {
     assert_eq!(thoughts(&thread.fork().unwrap()), "ab");
 }
 
-// WIRE A13
 #[test]
 fn reasoning_bound_to_what_is_never_sent_again_is_left_out() {
     let after = |mut thread: Thread, blocks: &[Block], transient| {
@@ -140,7 +132,6 @@ fn reasoning_bound_to_what_is_never_sent_again_is_left_out() {
     assert_eq!(after(started(), &repair_between, 5), "xy");
 }
 
-// WIRE A16, A18
 #[test]
 fn reasoning_can_be_dropped_from_any_entry_on() {
     let mut thread = started();

@@ -9,7 +9,6 @@ use ctxkit::{
 
 use super::*;
 
-// FAULTS P4
 #[tokio::test]
 async fn going_back_behind_a_summary_brings_the_earlier_turns_back_without_it() {
     let mut compacted = conversation(32_000).build().unwrap();
@@ -31,7 +30,6 @@ async fn going_back_behind_a_summary_brings_the_earlier_turns_back_without_it() 
     }
 }
 
-// FAULTS P3
 #[tokio::test]
 async fn nothing_done_to_a_fork_changes_its_source_or_its_stored_bytes() {
     let folder = tempfile::tempdir().unwrap();
