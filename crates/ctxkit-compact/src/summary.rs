@@ -2,6 +2,7 @@ mod compose;
 mod files;
 mod model;
 mod names;
+mod notice;
 mod record;
 mod said;
 mod steps;

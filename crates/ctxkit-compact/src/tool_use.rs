@@ -11,6 +11,8 @@ use serde_json::{Map, Value};
 
 /// A longer string is not a path.
 const MAX_PATH: usize = 400;
+/// A call that names more files than this says little about any of them.
+const MAX_FILES: usize = 50;
 /// The keys under which tools take all the text of a file.
 const CONTENT_KEYS: [&str; 4] = ["content", "contents", "file_text", "filetext"];
 /// The words with which the first line of a result says that the call failed.
@@ -107,20 +109,21 @@ impl ToolUse {
     }
 
     fn name(&mut self, file: &str) {
-        /// A call that names more files than this says little about any of them.
-        const MAX_FILES: usize = 50;
+        if shell::is_file_name(file) {
+            self.add_file(file);
+        }
+    }
 
-        let is_new = self.files.len() < MAX_FILES && !self.files.iter().any(|known| known == file);
-        if is_new && shell::is_file_name(file) {
+    fn add_file(&mut self, file: &str) {
+        if self.files.len() < MAX_FILES && !self.files.iter().any(|known| known == file) {
             self.files.push(file.into());
         }
     }
 
     fn edit(&mut self, file: &str, replaced: Replaced, new: String) {
         // What is edited is a file even if its name has no extension.
-        if !file.is_empty() && self.files.last().is_none_or(|last| last != file) {
-            self.files.retain(|known| known != file);
-            self.files.push(file.into());
+        if !file.is_empty() {
+            self.add_file(file);
         }
         self.edits.push(Edit { file: file.into(), replaced, new });
     }

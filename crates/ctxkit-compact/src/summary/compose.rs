@@ -12,6 +12,7 @@ use crate::{CompactWording, Summary, excerpt, floor, note::Notes, wrapper::Wrapp
 // window is.
 const NARRATIVE: Tokens = Tokens::new(2_000);
 const PLAN: Tokens = Tokens::new(1_000);
+const NOTICE: Tokens = Tokens::new(400);
 const FILES: Tokens = Tokens::new(300);
 const STEPS: Tokens = Tokens::new(800);
 /// Less than this of a narrative says nothing.
@@ -119,6 +120,7 @@ impl<'a> Composer<'a> {
 
         draft.budget = self.budget.min(taken + freed * Share::percent(50));
         self.add(&mut draft, |room| self.plan(PLAN.min(room.scale(0.6))));
+        self.add(&mut draft, |room| self.newest_notice(NOTICE.min(room.scale(0.3))));
         let files = self.files();
         for (kind, heading, tag) in [
             (TouchKind::Changed, &self.wording.files_changed, files::CHANGED),
@@ -196,10 +198,12 @@ impl<'a> Composer<'a> {
     /// The content of each section of the last summary that has this tag. Text that only looks like
     /// a section, inside another, is not one.
     pub(super) fn last_sections(&self, tag: &str) -> Vec<&'a str> {
+        self.last_summary().iter().filter(|it| it.tag == tag).map(|it| it.body).collect()
+    }
+
+    pub(super) fn last_summary(&self) -> Wrappers<'a> {
         let last = self.view.part(EntryId::SUMMARY.part(0));
-        let sections =
-            Wrappers::of(last.and_then(|it| it.original().as_text()).unwrap_or_default());
-        sections.iter().filter(|it| it.tag == tag).map(|it| it.body).collect()
+        Wrappers::of(last.and_then(|it| it.original().as_text()).unwrap_or_default())
     }
 
     fn list(

@@ -1,21 +1,24 @@
 //! The user's own words in a summary.
 //!
 //! Short messages come first, since each may be a rule or a fact. Then comes the task, whole if it
-//! has room, and last the ends of other long messages. Notices and attachments are left out.
+//! has room, and last the other long messages, or their ends. Notices and attachments are left out.
 
 mod rank;
+mod typed;
 
 use std::{borrow::Cow, collections::HashSet};
 
-use ctxkit_core::{Block, Share, Tokens, is_notice, quote};
+use ctxkit_core::{Block, Share, Tokens, quote};
 use ctxkit_thread::{EntryId, PartId};
+use typed::is_short;
+use xxhash_rust::xxh3::xxh3_128;
 
-use super::{Composer, describe};
-use crate::{excerpt, wrapper::Wrappers};
+use super::Composer;
+use crate::excerpt;
 
 const TAG: &str = "message";
-/// A message of at most this many characters is short.
-const SHORT: usize = 1_000;
+/// The attributes of a message that lost its middle.
+const CUT: &[(&str, &str)] = &[("cut", "true")];
 /// The most for all short messages.
 const ALL_SHORT: Tokens = Tokens::new(10_000);
 /// The longest task that a frugal summary keeps whole.
@@ -27,10 +30,10 @@ const ONE_OTHER: Tokens = Tokens::new(200);
 const ALL_OTHERS: Tokens = Tokens::new(600);
 /// Less than this of a long message says nothing.
 const LEAST: Tokens = Tokens::new(30);
-/// How many of the first and of the newest messages are read from the log. Of those between, the
-/// ones that the last summary kept are considered again.
+/// How many of the first and of the newest messages are read from the log, besides those that are
+/// in the view. Of the others, the ones that the last summary kept are considered again.
 const FIRST: usize = 5;
-const NEWEST: usize = 400;
+const NEWEST: usize = 100;
 
 /// A message of the user's that leaves the view.
 struct Said<'a> {
@@ -50,16 +53,26 @@ impl<'a> Composer<'a> {
         let mut left = room - frame - self.counter.text(&self.gap(said.len() + unread));
 
         let tasks = tasks(&said);
-        // Short messages leave some room to a task, or hundreds of them would push it out.
-        let reserved = if tasks.is_empty() { Tokens::ZERO } else { left * Share::percent(40) };
-        let reserved =
-            reserved.min(tasks.iter().map(|at| self.count_up_to(&said[*at].text, reserved)).sum());
+        // Short messages leave a little room to a task, or hundreds of them would push it out.
+        let reserved = ONE_OTHER.min(left * Share::percent(25));
+        let reserved = if tasks.is_empty() { Tokens::ZERO } else { reserved };
         left -= self.show_short(&mut said, ALL_SHORT.min(left - reserved));
         for &at in &tasks {
             let whole = self.count_up_to(&said[at].text, left);
             let may_stay = whole < left && (whole <= FRUGAL_TASK || !self.summary.is_frugal);
             let most = if may_stay { left } else { CUT_TASK.min(left) };
             left -= self.show_long(&mut said[at], most);
+        }
+        if !self.summary.is_frugal {
+            // The later sections need room too.
+            let mut spare = left * Share::percent(25);
+            for other in said.iter_mut().rev().filter(|it| !it.is_short && it.shown.is_none()) {
+                if self.count_up_to(&other.text, spare) + LEAST > spare {
+                    break;
+                }
+                let taken = self.show_long(other, spare);
+                (spare, left) = (spare - taken, left - taken);
+            }
         }
         left = left.min(ALL_OTHERS);
         for other in said.iter_mut().rev().filter(|it| !it.is_short && it.shown.is_none()) {
@@ -81,31 +94,45 @@ impl<'a> Composer<'a> {
     fn leaving(&self) -> (Vec<Said<'a>>, usize) {
         // The latest message stays in the view.
         let earlier = self.view.user_messages().rev().skip(1);
-        let mut earlier = earlier.skip_while(|(id, _)| *id > self.summary.through);
-        let newest: Vec<_> = earlier.by_ref().take(NEWEST).collect();
-        let mut said: Vec<_> =
-            newest.iter().filter_map(|(id, blocks)| Said::of(*id, blocks)).collect();
-        let (mut unread, mut carried) = (0, 0..0);
-        if let Some(((oldest, _), _)) = newest.last().zip(earlier.next()) {
-            let older = || self.view.user_messages().take_while(|(id, _)| id < oldest);
-            let first: Vec<_> = older().take(FIRST).collect();
+        let mut earlier =
+            earlier.skip_while(|(id, _)| *id > self.summary.through).enumerate().peekable();
+        let mut said = Vec::new();
+        while let Some((_, (id, blocks))) =
+            earlier.next_if(|(count, (id, _))| *count < NEWEST || self.view.item(*id).is_some())
+        {
+            said.extend(Said::of(id, blocks));
+        }
+        let mut unread = 0;
+        if let Some((_, (newest_unread, _))) = earlier.next() {
+            let older = self.view.user_messages().take_while(|(id, _)| *id <= newest_unread);
+            let first: Vec<_> = older.take(FIRST).collect();
             unread = earlier.size_hint().1.unwrap_or_default() + 1 - first.len();
-            let kept = self.last_sections(TAG).into_iter().filter(|text| is_short(text)).rev();
-            carried.start = said.len();
-            said.extend(kept.map(|text| Said {
-                id: None,
-                text: text.into(),
-                is_short: true,
-                shown: None,
-            }));
-            carried.end = said.len();
-            said.extend(first.iter().rev().filter_map(|(id, blocks)| Said::of(*id, blocks)));
+            let first: Vec<_> =
+                first.into_iter().filter_map(|(id, blocks)| Said::of(id, blocks)).collect();
+            let carried = self.carried(said.iter().chain(&first));
+            unread = unread.saturating_sub(carried.len());
+            said.extend(first.into_iter().chain(carried).rev());
         }
         let mut texts = HashSet::new();
-        let is_newest: Vec<_> = said.iter().map(|it| texts.insert(&*it.text)).collect();
-        unread = unread.saturating_sub(is_newest[carried].iter().filter(|it| **it).count());
-        let distinct = said.into_iter().zip(is_newest).filter(|(_, is_newest)| *is_newest);
-        (distinct.map(|(said, _)| said).rev().collect(), unread)
+        said.retain(|it| texts.insert(xxh3_128(it.text.as_bytes())));
+        said.reverse();
+        (said, unread)
+    }
+
+    /// The whole messages in the last summary, oldest first, other than those that were `read` anew.
+    fn carried<'b>(&self, read: impl Iterator<Item = &'b Said<'b>>) -> Vec<Said<'a>> {
+        let read: HashSet<_> = read.map(|said| said.text.trim_end()).collect();
+        // What was cut had no room then, and would now pass for a short message.
+        let kept = self
+            .last_summary()
+            .iter()
+            .filter(|it| it.tag == TAG && it.attributes.is_empty())
+            .map(|it| it.body)
+            .collect::<Vec<_>>();
+        kept.into_iter()
+            .filter(|text| !read.contains(text.trim_end()))
+            .map(|text| Said { id: None, text: text.into(), is_short: is_short(text), shown: None })
+            .collect()
     }
 
     /// Shows the short messages, or the most telling of them, and says how much room that took.
@@ -134,7 +161,7 @@ impl<'a> Composer<'a> {
 
     /// Shows a message, or its ends if it counts more than `most`, and says how much room that took.
     fn show_long(&self, said: &mut Said<'_>, most: Tokens) -> Tokens {
-        let room = most - self.line_count(&quote(TAG, &[], " "));
+        let room = most - self.line_count(&quote(TAG, CUT, " "));
         if self.count_up_to(&said.text, room) <= room {
             said.shown = Some(quote(TAG, &[], &said.text));
         } else {
@@ -144,7 +171,7 @@ impl<'a> Composer<'a> {
                 let gap = excerpt::middle(&said.text, room, self.counter);
                 let (head, tail) = (&said.text[..gap.range.start], &said.text[gap.range.end..]);
                 let note = gap.filled(&note(gap.range.len()));
-                said.shown = Some(quote(TAG, &[], &format!("{head}\n{}\n{tail}", note.trim())));
+                said.shown = Some(quote(TAG, CUT, &format!("{head}\n{}\n{tail}", note.trim())));
             }
         }
         said.shown.as_deref().map(|shown| self.line_count(shown)).unwrap_or_default()
@@ -164,53 +191,8 @@ fn tasks(said: &[Said<'_>]) -> Vec<usize> {
 }
 
 impl<'a> Said<'a> {
-    /// What the user typed in a message, if anything.
     fn of(entry: EntryId, blocks: &'a [Block]) -> Option<Self> {
-        let texts = blocks.iter().enumerate().filter(|(_, block)| block.as_result().is_none());
-        let mut texts: Vec<_> = texts
-            .filter_map(|(index, block)| Some((index, without_notices(describe(block)?))))
-            .filter(|(_, text)| !text.trim().is_empty())
-            .collect();
-        if texts.len() > 1 && texts.iter().any(|(_, text)| !is_attachment(text)) {
-            texts.retain(|(_, text)| !is_attachment(text));
-        }
-        let mut texts = texts.into_iter();
-        let (index, mut text) = texts.next()?;
-        for (_, more) in texts {
-            // What follows a short message must not turn it into a long one that can be cut.
-            if !is_short(&text) || more.len() <= SHORT || text.len() < LEAST.get() as usize {
-                text.to_mut().extend(["\n", &more]);
-            }
-        }
+        let (index, text) = typed::words_of(blocks)?;
         Some(Self { id: Some(entry.part(index)), is_short: is_short(&text), text, shown: None })
     }
-}
-
-fn is_short(text: &str) -> bool {
-    text.len() <= SHORT || text.len() <= 4 * SHORT && text.chars().count() <= SHORT
-}
-
-/// Whether a block is material in a wrapper, such as a mentioned file.
-fn is_attachment(text: &str) -> bool {
-    let text = text.trim_end();
-    text.ends_with('>')
-        && Wrappers::of(text)
-            .iter()
-            .any(|it| it.whole.end == text.len() && !it.attributes.is_empty())
-}
-
-/// `text` without the notices that a harness put before or after the user's words.
-fn without_notices(text: Cow<'_, str>) -> Cow<'_, str> {
-    if is_notice(&text) {
-        return "".into();
-    } else if !(text.trim_start().starts_with('<') || text.trim_end().ends_with('>')) {
-        return text;
-    }
-    let (mut typed, mut from) = (String::new(), 0);
-    for notice in Wrappers::of(&text).iter().filter(|it| is_notice(&text[it.whole.clone()])) {
-        typed.push_str(&text[from..notice.whole.start]);
-        from = notice.whole.end;
-    }
-    typed.push_str(&text[from..]);
-    typed.trim().to_owned().into()
 }

@@ -100,9 +100,17 @@ pub(super) fn telling_line(text: &str) -> Option<&str> {
 
     let (head, rest) = text.split_at(text.floor_char_boundary(SEARCHED));
     let tail = &rest[rest.ceil_char_boundary(rest.len().saturating_sub(SEARCHED))..];
-    head.lines().chain(tail.lines()).find(|line| {
-        let code = CODES.iter().find_map(|it| Some(line.split_once(it)?.1));
-        code.is_some_and(|code| !code.starts_with('0'))
-            || SIGNS.iter().any(|sign| line.contains(sign)) && !line.contains(" 0 failed")
+    [head, tail].into_iter().find_map(|text| {
+        let found = |marks: &'static [&str]| {
+            marks
+                .iter()
+                .filter(|mark| text.contains(**mark))
+                .flat_map(|mark| text.match_indices(*mark))
+        };
+        let codes = found(&CODES).filter(|(at, mark)| !text[at + mark.len()..].starts_with('0'));
+        let signs = found(&SIGNS).filter(|(at, _)| !text[..*at].ends_with(" 0"));
+        let (at, _) = codes.chain(signs).min()?;
+        let start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
+        text[start..].lines().next()
     })
 }

@@ -13,6 +13,8 @@ use crate::{excerpt, floor};
 const TAG: &str = "plan";
 /// The keys under which tools take the text of an item.
 const TEXT_KEYS: [&str; 6] = ["content", "step", "subject", "title", "task", "text"];
+/// More items than a summary has room for.
+const MAX_ITEMS: usize = 1_000;
 const DONE: [&str; 4] = ["- [completed]", "- [done]", "- [x]", "- [cancelled]"];
 
 impl Composer<'_> {
@@ -59,7 +61,7 @@ fn update(lines: &mut Vec<String>, call: &ToolCall, result: &ToolResult) -> Opti
             if arguments["merge"] != true {
                 lines.clear();
             }
-            items.iter().for_each(|item| set(lines, item, id_of(item)));
+            items.iter().take(MAX_ITEMS).for_each(|item| set(lines, item, id_of(item)));
         }
         // A tool that adds one item at a time tells its number in the result.
         _ => set(lines, &arguments, Some(id_of(&arguments).or_else(|| number_in(&result.text()))?)),

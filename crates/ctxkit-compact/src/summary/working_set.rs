@@ -19,6 +19,8 @@ use passage::{Kind, Passage};
 use super::{Composer, steps};
 
 const TAG: &str = "excerpt";
+/// A skill is to be followed, so it does not share the tag of material.
+const SKILL_TAG: &str = "loaded_skill";
 /// A piece ends at the first blank line after this many bytes, or at twice as many.
 const PIECE: usize = 550;
 /// A piece is left out unless this share of it is in no newer text.
@@ -42,7 +44,10 @@ impl Composer<'_> {
     pub(super) fn working_set(&self, room: Tokens) -> Option<String> {
         let room =
             Some(room - self.line_count(&self.wording.working_set)).filter(|it| !it.is_zero())?;
-        let passages = passage::recent(self.thread);
+        let mut passages = passage::recent(self.thread);
+        if self.summary.is_frugal {
+            passage::drop_unlikely(&mut passages);
+        }
         let evidence = Evidence::of(&passages);
         let mut pieces = self.candidates(&evidence);
         pieces.sort_by(|a, b| b.worth.total_cmp(&a.worth));
@@ -170,12 +175,13 @@ impl Composer<'_> {
     }
 
     fn wrap(&self, passage: &Passage, body: &str) -> String {
+        let tag = if matches!(passage.kind, Kind::Instructions(_)) { SKILL_TAG } else { TAG };
         match (passage.file(), passage.call()) {
-            (Some(file), _) => quote(TAG, &[("file", file)], body),
+            (Some(file), _) => quote(tag, &[("file", file)], body),
             (None, Some(call)) => {
-                quote(TAG, &[("call", &self.brief(&steps::label(call), LABEL))], body)
+                quote(tag, &[("call", &self.brief(&steps::label(call), LABEL))], body)
             }
-            (None, None) => quote(TAG, &[], body),
+            (None, None) => quote(tag, &[], body),
         }
     }
 }

@@ -8,7 +8,8 @@ const SEARCHED: usize = 600;
 pub(super) fn read(command: &str, found: &mut ToolUse) {
     let mut lines = command.lines();
     let mut searched = 0;
-    while let Some(line) = lines.next() {
+    let has_document = command.contains("<<");
+    while let Some(line) = lines.next().filter(|_| searched < SEARCHED || has_document) {
         let start = &line[..line.floor_char_boundary(SEARCHED.saturating_sub(searched))];
         searched += line.len();
         let is_in_place = ["sed -i", "perl -pi", "perl -i"].iter().any(|it| start.contains(it));
@@ -18,7 +19,7 @@ pub(super) fn read(command: &str, found: &mut ToolUse) {
                 false => found.name(file),
             }
         }
-        if let Some(end) = here_document(line) {
+        if has_document && let Some(end) = here_document(line) {
             let body: Vec<_> = lines.by_ref().take_while(|line| line.trim() != end).collect();
             if let Some((file, replaced)) = destination(line) {
                 found.edit(file, replaced, body.join("\n"));
@@ -47,7 +48,12 @@ fn destination(line: &str) -> Option<(&str, Replaced)> {
 
 /// The words of `text` that look like the paths of files.
 fn file_names(text: &str) -> impl Iterator<Item = &str> {
-    let words = text.split(|c: char| c.is_whitespace() || "\"'`;|&(){}[]<>=,:#".contains(c));
+    const SEPARATORS: [char; 20] = [
+        ' ', '\t', '"', '\'', '`', ';', '|', '&', '(', ')', '{', '}', '[', ']', '<', '>', '=', ',',
+        ':', '#',
+    ];
+
+    let words = text.split(SEPARATORS).filter(|word| word.len() > 2);
     words
         .map(|word| word.trim_start_matches('@').trim_end_matches('.'))
         .filter(|word| is_file_name(word))

@@ -34,8 +34,10 @@ fn notices_inside_a_message_are_left_out() {
     let mut thread = empty(window(10_000));
     thread.say(Message::new(Role::User, [reminder(1), "Use tabs.".into()]));
     thread.say(format!("{}\nUse French.\n{}", reminder(2), reminder(3)));
+    thread.say("<system-reminder>Mind the list.</system-reminder> Use Vec<u8>.");
     thread.say("Go on.");
-    assert_eq!(sections(&digest_all(&mut thread), "message"), "Use tabs.\nUse French.");
+    let typed = "Use tabs.\nUse French.\nUse Vec<u8>.";
+    assert_eq!(sections(&digest_all(&mut thread), "message"), typed);
 }
 
 #[test]
@@ -44,7 +46,10 @@ fn every_short_message_is_kept_before_any_attachment() {
     let rules: Vec<_> = (0..8).map(|n| format!("Never touch table t{n}. See @f{n}.py")).collect();
     for (n, rule) in rules.iter().enumerate() {
         let file = quote("attachment", &[("path", &format!("f{n}.py"))], &filler(700));
-        thread.say(Message::new(Role::User, [rule.clone(), file]));
+        // Some hosts join the blocks of a message.
+        let blocks =
+            if n % 2 == 0 { vec![rule.clone(), file] } else { vec![format!("{rule}\n{file}")] };
+        thread.say(Message::new(Role::User, blocks));
         act(&mut thread, ["Understood.".into()]);
     }
     block_on(Compactor::default().summarize(&mut thread, None)).unwrap();
@@ -71,6 +76,15 @@ fn a_long_task_stays_whole_while_there_is_room() {
         }
         assert!(summary(&thread).contains(&requirements(80)));
     }
+}
+
+#[test]
+fn a_task_between_other_long_messages_stays_whole_while_there_is_room() {
+    let mut thread = empty(window(200_000));
+    for text in [marked("Guide", 2_000), requirements(80), marked("Log", 2_000), "Go on.".into()] {
+        thread.say(text);
+    }
+    assert!(digest_all(&mut thread).contains(&requirements(80)));
 }
 
 #[test]
@@ -135,6 +149,18 @@ fn facts_in_other_languages_outlast_1_000_turns() {
     let chatter = |turn| format!("Danke, und was kostet Artikel {turn}");
     let summary = summary(&chat(1_000, &facts, chatter, Compactor::default()));
     assert!(facts.iter().all(|fact| summary.contains(fact.1)), "{summary}");
+}
+
+#[test]
+fn a_summary_of_many_hundreds_of_messages_keeps_each_once_and_so_does_the_next() {
+    let mut thread = empty(window(200_000));
+    let rules: Vec<_> = (0..600).map(|n| format!("Never touch table t{n}.")).collect();
+    rules.iter().for_each(|rule| _ = thread.say(&**rule));
+    thread.say("Go on.");
+    for _ in 0..2 {
+        let digest = digest_all(&mut thread);
+        assert!(sections(&digest, "message") == rules.join("\n") && !digest.contains("left out"));
+    }
 }
 
 #[test]

@@ -3,9 +3,10 @@
 use ctxkit_compact::{Plan, Policy, Summary};
 use ctxkit_core::{TokenCounter, Tokens};
 use ctxkit_thread::Thread;
+use proptest::{collection::vec, prelude::*, sample::select};
 use serde_json::json;
 
-use crate::fixture::*;
+use crate::{fixture::*, properties::seeded};
 
 const OLD: &str = "    let total = price * count - discount_for(customer);";
 const NEW: &str = "    let total = price * count + tax_for(customer.region);";
@@ -173,9 +174,39 @@ fn under_lean_what_the_agent_wrote_and_a_skill_outlast_several_summaries() {
 fn only_the_last_200_steps_are_searched_for_excerpts() {
     let is_kept = |later| {
         let mut thread = roomy();
-        use_tool(&mut thread, "skill", "{}", OLD);
+        use_tool(&mut thread, "write", json!({"path": "sum.rs", "content": OLD}), "ok");
         talk(&mut thread, later, 30);
         excerpts(&mut thread).contains(OLD)
     };
     assert!(is_kept(199) && !is_kept(200));
+}
+
+/// Text made of the marks that calls and results are searched for.
+fn marks() -> impl Strategy<Value = String> {
+    let marks = "*** Begin Patch|*** Update File: |*** Add File: |@@ -1|--- |+++ |<<<<<<< SEARCH|\
+        =======|cat > |<<EOF|EOF|sed -i |a/b.rs|12\t|13→|</excerpt>|<plan>|error: |日本|\"|\\n|\n|\n|\n|+|-| ";
+    vec(select(Vec::from_iter(marks.split('|'))), 0..40).prop_map(|marks| marks.concat())
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn whatever_the_calls_a_digest_keeps_to_its_budget_and_a_reload_gives_the_same(
+        calls in vec((select(&["cmd", "content", "old", "todos"][..]), marks(), marks(), marks()), 1..6),
+        most in 40_u64..1_500,
+    ) {
+        let mut thread = started();
+        for (key, first, second, output) in calls {
+            use_tool(&mut thread, "todo", json!({"path": "a/b.rs", key: first, "new": second}), &*output);
+            use_tool(&mut thread, "sh", first, output);
+        }
+        let last = thread.note(filler(4_000));
+        let plan = Plan::default().summarize(Summary::digest(last).at_most(Tokens::new(most)));
+        let mut twin = reloaded(&thread);
+        apply(&mut thread, plan.clone()).unwrap();
+        apply(&mut twin, plan).unwrap();
+        prop_assert!(Quarter.block(&summary(&thread).into()).get() <= most);
+        prop_assert_eq!(summary(&twin), summary(&thread));
+    }
 }

@@ -134,6 +134,28 @@ fn the_stored_state_stays_small_beside_the_history() {
 }
 
 #[test]
+fn a_summary_keeps_what_an_unknown_tool_wrote_and_a_stored_state_gives_the_same() {
+    let written = "fn total(price: Money, count: u32) -> Money { price * count }";
+    let arguments = json!({"target_file": "src/sum.rs", "contents": written}).to_string();
+    let mut history = history(0, 0);
+    history.push(Message::new(Role::Assistant, [ToolCall::new("save", "save", arguments)]));
+    history.push(Message::new(Role::User, [ToolResult::new("save", ["Saved."])]));
+    let (mut kept, mut stored, settings) = (State::default(), State::default(), settings(20_000));
+    let mut sent = Vec::new();
+    for number in 0..30 {
+        history.extend(step(number, 350));
+        stored = serde_json::from_value(json!(stored)).unwrap();
+        sent = manage(&history, &mut kept, &settings).apply_to(history.clone());
+        assert_eq!(manage(&history, &mut stored, &settings).apply_to(history.clone()), sent);
+    }
+    let summary = sent[1].text();
+    assert!(
+        summary.contains("<excerpt file=\"src/sum.rs\">") && summary.contains(written),
+        "{summary}"
+    );
+}
+
+#[test]
 fn a_summary_is_asked_for_once_and_outlives_a_new_system_prompt() {
     let larger = ctxkit::Model::new(ModelId::new("any", "larger"), Limits::new(100_000).unwrap());
     let llm = Scripted::new(larger, [Reply::new(["Files were read."])]);

@@ -1,13 +1,13 @@
 //! The texts that the agent wrote or was shown lately, from which excerpts are taken.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use ctxkit_core::{Block, ToolCall, ToolResult};
 use ctxkit_thread::{Entry, EntryKind, PartId, Thread};
 use serde_json::Value;
 
 use crate::{
-    policy::{self, SKILL_TOOLS},
+    policy::SKILL_TOOLS,
     summary::{steps, todo},
     tool_use::{self, Replaced, ToolUse},
     wrapper::Wrappers,
@@ -15,11 +15,15 @@ use crate::{
 
 // How much of the log is read. This bounds the time that a summary takes in an endless thread.
 const MAX_STEPS: u32 = 200;
+const MAX_PASSAGES: usize = 1_000;
 const MAX_BYTES: usize = 2_000_000;
 const MAX_BYTES_OF_PASSAGE: usize = 100_000;
 /// A result that is no longer than this only confirms an edit, or some other call.
 const MAX_LINES_OF_RECEIPT: usize = 8;
 const MAX_BYTES_OF_RECEIPT: usize = 40;
+
+/// After this many steps, a result is old news.
+const FRESH: u32 = 30;
 
 /// One text, and where it came from.
 pub(super) struct Passage {
@@ -58,11 +62,25 @@ pub(super) fn recent(thread: &Thread) -> Vec<Passage> {
         age += u32::from(entry.kind == EntryKind::Step);
         // An entry with no text counts too, so that a long run of them ends the search.
         bytes += 100 + passages[first..].iter().map(|it| it.text().len()).sum::<usize>();
-        if age >= MAX_STEPS || bytes >= MAX_BYTES {
+        if age >= MAX_STEPS || bytes >= MAX_BYTES || passages.len() >= MAX_PASSAGES {
             break;
         }
     }
+    passages.truncate(MAX_PASSAGES);
     passages
+}
+
+/// Drops the older results that have nothing to do with an edited file. They are never worth their
+/// rent, and reading their lines would take most of a summary's time.
+pub(super) fn drop_unlikely(passages: &mut Vec<Passage>) {
+    let written = passages.iter().filter(|passage| matches!(passage.kind, Kind::Written(_)));
+    let edited: HashSet<_> =
+        written.flat_map(|it| &it.files).map(|file| tool_use::file_name(file).to_owned()).collect();
+    passages.retain(|passage| {
+        passage.age < FRESH
+            || !matches!(passage.kind, Kind::Shown(_))
+            || passage.files.iter().any(|file| edited.contains(tool_use::file_name(file)))
+    });
 }
 
 fn add_step(entry: &Entry, age: u32, passages: &mut Vec<Passage>) {
@@ -83,9 +101,12 @@ fn add_step(entry: &Entry, age: u32, passages: &mut Vec<Passage>) {
                 true => text.lines().nth(MAX_LINES_OF_RECEIPT).is_none(),
                 false => files.is_empty() && text.len() <= MAX_BYTES_OF_RECEIPT,
             };
-            let kind = if SKILL_TOOLS.iter().any(|tool| policy::is_named(&call.name, tool)) {
+            let kind = if SKILL_TOOLS.iter().any(|tool| call.name.eq_ignore_ascii_case(tool)) {
                 Kind::Instructions(call.clone())
-            } else if !has_path && (result.is_error || steps::telling_line(&text).is_some()) {
+            } else if age < FRESH
+                && !has_path
+                && (result.is_error || steps::telling_line(&text).is_some())
+            {
                 Kind::Failure(call.clone())
             } else if is_receipt || todo::is_planning(call) {
                 continue;
@@ -100,9 +121,9 @@ fn add_step(entry: &Entry, age: u32, passages: &mut Vec<Passage>) {
 fn add_message(entry: &Entry, age: u32, passages: &mut Vec<Passage>) {
     for (index, block) in entry.blocks.iter().enumerate() {
         let (id, Block::Text(text)) = (entry.id.part(index), block) else { continue };
-        let wrappers = Wrappers::of(if text.trim_end().ends_with('>') { text } else { "" });
-        let attached = wrappers.iter().find_map(|it| Some((it.attribute("path")?, it.body)));
-        if let Some((path, body)) = attached {
+        let wrappers = Wrappers::of(if text.contains("\n</") { text } else { "" });
+        for (path, body) in wrappers.iter().filter_map(|it| Some((it.attribute("path")?, it.body)))
+        {
             let files = vec![path.into()];
             passages.push(Passage { id, age, kind: Kind::Shown(None), files, text: body.into() });
         }
