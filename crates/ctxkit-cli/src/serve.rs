@@ -35,7 +35,7 @@ pub(crate) struct Args {
 pub(crate) struct ProxyArgs {
     /// Where requests go [default: the maker of each request's API]
     #[arg(long, value_name = "URL")]
-    upstream: Option<String>,
+    pub(crate) upstream: Option<String>,
     /// The context window, in tokens [default: the model's]
     #[arg(long, value_name = "N")]
     window: Option<u64>,

@@ -10,9 +10,9 @@ pub(crate) struct Signals {
 impl Signals {
     pub(crate) fn watch() -> std::io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
-        let kinds =
-            [SignalKind::interrupt, SignalKind::terminate, SignalKind::hangup, SignalKind::quit];
-        let watched = kinds.into_iter().map(|kind| Ok((kind().as_raw_value(), signal(kind())?)));
+        let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate(), SignalKind::quit()];
+        kinds.extend(hangup_is_fatal().then(SignalKind::hangup));
+        let watched = kinds.into_iter().map(|kind| Ok((kind.as_raw_value(), signal(kind)?)));
         Ok(Self { watched: watched.collect::<std::io::Result<_>>()? })
     }
 
@@ -41,4 +41,13 @@ impl Signals {
         }
         2
     }
+}
+
+/// `nohup` starts a program with SIGHUP ignored, and a handler would undo that. Only Linux
+/// tells without `unsafe` code, so elsewhere the signal is left as it is.
+#[cfg(unix)]
+pub(crate) fn hangup_is_fatal() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    ignored.is_some_and(|mask| u128::from_str_radix(mask.trim(), 16).is_ok_and(|it| it & 1 == 0))
 }

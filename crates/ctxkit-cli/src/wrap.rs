@@ -6,6 +6,7 @@ use std::{env, ffi::OsString, net::Ipv4Addr, process::ExitStatus};
 
 use anyhow::Context as _;
 use clients::{Address, BASE_URLS};
+use ctxkit_providers::Dialect;
 use ctxkit_proxy::Access;
 use tokio::{
     net::TcpListener,
@@ -32,13 +33,18 @@ pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
     let token = uuid::Uuid::new_v4().simple().to_string();
     let mut builder = args.proxy.builder(None).await?.access(Access::Owner(token.clone()));
     // An agent that was pointed at a gateway still reaches that gateway, and no one else gets its key.
-    for (variable, dialect, _) in BASE_URLS {
+    let mut openai_path = "/v1";
+    for (variable, dialect) in BASE_URLS {
         if let Some(url) = env::var(variable).ok().filter(|url| !url.trim().is_empty()) {
             builder = builder.upstream_for(dialect, url);
+            // Such a URL is all that comes before `/chat/completions`, with a version or without.
+            if dialect == Dialect::OpenAiChat && args.proxy.upstream.is_none() {
+                openai_path = "";
+            }
         }
     }
     let (proxy, listener) = (builder.build()?, TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?);
-    let address = Address { url: format!("http://{}", listener.local_addr()?), token };
+    let address = Address { url: format!("http://{}", listener.local_addr()?), token, openai_path };
     tokio::spawn(proxy.clone().serve(listener, std::future::pending()));
 
     let (mut command, scratch) = (Command::new(program), tempfile::tempdir()?);

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    pin::pin,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
@@ -23,8 +24,10 @@ use crate::{
 /// How many bytes of history stay in memory, and the least that one conversation counts for.
 const MEMORY_BYTES: usize = 128 << 20;
 const LEAST_BYTES: usize = 64 << 10;
-/// How long a request waits for the store, and how long a store that failed is then left alone.
-const STORE_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a request waits for a store that answers nobody, and for one that is busy.
+const STORE_SILENCE: Duration = Duration::from_secs(5);
+const STORE_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a store that failed is left alone.
 const STORE_REST: Duration = Duration::from_secs(10);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -43,6 +46,7 @@ pub(crate) struct Conversations {
 struct Memory {
     live: HashMap<Uuid, Live>,
     swept: Instant,
+    store_answers: u64,
     store_failed: Option<Instant>,
 }
 
@@ -55,7 +59,12 @@ struct Live {
 
 impl Conversations {
     pub(crate) fn new(store: Store, notices: Arc<Notices>) -> Self {
-        let memory = Memory { live: HashMap::new(), swept: Instant::now(), store_failed: None };
+        let memory = Memory {
+            live: HashMap::new(),
+            swept: Instant::now(),
+            store_answers: 0,
+            store_failed: None,
+        };
         Self { store, memory: Arc::new(Mutex::new(memory)), notices }
     }
 
@@ -194,11 +203,23 @@ impl Conversations {
         if self.memory().store_failed.is_some_and(|at| at.elapsed() < STORE_REST) {
             return None;
         }
-        let outcome = tokio::time::timeout(STORE_TIMEOUT, work).await;
-        let outcome = outcome.unwrap_or_else(|_| Err(StoreError::new("the store", "no answer")));
-        if let Err(error) = &outcome {
-            self.memory().store_failed = Some(Instant::now());
-            self.report(error);
+        let (mut work, started) = (pin!(work), Instant::now());
+        let outcome = loop {
+            let answers = self.memory().store_answers;
+            if let Ok(outcome) = tokio::time::timeout(STORE_SILENCE, &mut work).await {
+                break outcome;
+            }
+            // A store that answers other requests is only busy. Doing without it would break caches.
+            if self.memory().store_answers == answers || started.elapsed() > STORE_TIMEOUT {
+                break Err(StoreError::new("the store", "no answer"));
+            }
+        };
+        match &outcome {
+            Ok(_) => self.memory().store_answers += 1,
+            Err(error) => {
+                self.memory().store_failed = Some(Instant::now());
+                self.report(error);
+            }
         }
         outcome.ok()
     }

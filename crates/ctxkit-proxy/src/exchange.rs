@@ -1,6 +1,6 @@
-//! One request to a model: edits it, sends it, and records how it was answered.
+//! One request to a model: edits it and sends it, again if it proves too long.
 
-use std::{ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc, time::Duration};
 
 use axum::{
     body::Bytes,
@@ -8,18 +8,19 @@ use axum::{
     response::Response,
 };
 use ctxkit::{
-    Edit, Limits, LlmError, Managed, Model, Prices, Reply, Settings, State,
+    Edit, Limits, Managed, Model, Settings, State,
     compact::{ModelSummarizer, Warning},
 };
 use ctxkit_providers::{Body, Dialect};
 
 use crate::{
+    attempt::Attempt,
     caller::Caller,
-    conversations::{Locked, Slot},
+    conversation::Conversation,
+    conversations::Locked,
     head,
-    ledger::Sent,
     outline::Outline,
-    recall::{self, Archive},
+    recall::Archive,
     refusal::Refusal,
     reply::{self, Incoming},
     route::{Purpose, Route},
@@ -31,6 +32,8 @@ use crate::{
 
 /// How often a request is made smaller and sent again before the client gets the refusal.
 const MAX_RECOVERIES: usize = 6;
+/// How long a request that cannot fit waits for a summary. Some clients give up after a minute.
+const MAX_WAIT: Duration = Duration::from_secs(45);
 /// The window of a model that ctxkit does not know, until its provider refuses a request.
 const UNKNOWN_WINDOW: u64 = 1_000_000;
 
@@ -169,19 +172,9 @@ impl Exchange {
             conversation.pending = None;
             conversation.state.finish(summarized);
         }
-        let mut settings = self.settings();
-        if self.shared.mode == Mode::Summaries {
-            let (request, answered) = ((&self.body, &self.outline), conversation.answered.as_ref());
-            let totals = self.shared.totals.clone();
-            let llm =
-                CallersModel::new(self.target.clone(), request, &self.model, answered, totals);
-            settings =
-                settings.with_summarizer(ModelSummarizer::new(llm)).with_background_summaries();
-        }
         let pause = head::now().saturating_sub(conversation.head.seen);
         conversation.state.paused(pause);
-        let mut managed =
-            ctxkit::manage_body(&self.body, &mut conversation.state, &settings).await?;
+        let mut managed = self.manage(&mut conversation).await?;
 
         conversation.head.advance(&self.outline);
         conversation.bytes = self.original.len();
@@ -200,6 +193,23 @@ impl Exchange {
         };
         drop(conversation);
         Ok((attempt, self.edited(edits)))
+    }
+
+    async fn manage(&self, conversation: &mut Conversation) -> Result<Managed, ctxkit::Error> {
+        if self.shared.mode == Mode::Summaries {
+            let (request, answered) = ((&self.body, &self.outline), conversation.answered.as_ref());
+            let totals = self.shared.totals.clone();
+            let llm =
+                CallersModel::new(self.target.clone(), request, &self.model, answered, totals);
+            let settings = self.settings().with_summarizer(ModelSummarizer::new(llm));
+            let settings = settings.with_background_summaries();
+            let managed = ctxkit::manage_body(&self.body, &mut conversation.state, &settings);
+            if let Ok(managed) = tokio::time::timeout(MAX_WAIT, managed).await {
+                return managed;
+            }
+            self.shared.notices.tell("slow", "a summary took too long, so a digest took its place");
+        }
+        ctxkit::manage_body(&self.body, &mut conversation.state, &self.settings()).await
     }
 
     /// Starts any summary, and stores whatever a restart could not work out again.
@@ -248,57 +258,5 @@ impl Exchange {
         let (before, after) =
             (&self.original[..self.inner.start], &self.original[self.inner.end..]);
         [before, &self.body.apply(edits), after].concat().into()
-    }
-}
-
-/// A request that is on its way. It holds none of the history, since a reply can take minutes.
-struct Attempt {
-    shared: Arc<Shared>,
-    slot: Slot,
-    /// Its number in the conversation's ledger.
-    number: u64,
-    prices: Prices,
-    request: Option<Answered>,
-}
-
-impl Attempt {
-    /// Notes the provider's error, and gives the conversation if editing it again may help.
-    async fn recover(&self, error: &LlmError) -> Option<Locked> {
-        let mut conversation = self.slot.clone().lock_owned().await;
-        conversation.ledger.refused(self.number);
-        let is_edited = self.request.as_ref().is_some_and(|request| !request.edits.is_empty());
-        // Any other fault lies in what the client sent, so the client should hear of it.
-        let is_ours = match error {
-            LlmError::Overflow(_) => true,
-            LlmError::StaleReasoning(_) => is_edited,
-            _ => false,
-        };
-        let may_edit = self.shared.mode != Mode::Observe;
-        let is_latest = conversation.ledger.latest() == self.number;
-        (is_ours && may_edit && is_latest && conversation.state.recover(error))
-            .then_some(conversation)
-    }
-
-    async fn settle(self, outcome: Result<Reply, LlmError>) {
-        let reply = match outcome {
-            Ok(reply) => reply,
-            // It is too late to send this request again, but the client's own retry can succeed.
-            Err(error) => {
-                drop(self.recover(&error).await);
-                return self.shared.conversations.save(&mut self.slot.lock_owned().await).await;
-            }
-        };
-        let mut conversation = self.slot.lock_owned().await;
-        let sent = if self.shared.mode == Mode::Observe { Sent::Original } else { Sent::Edited };
-        let added = conversation.ledger.answered(self.number, reply.usage, sent, self.prices);
-        self.shared.totals.add(added);
-        if conversation.ledger.latest() == self.number {
-            let is_as_managed = sent == Sent::Edited
-                || self.request.as_ref().is_some_and(|request| request.edits.is_empty());
-            conversation.state.observe(reply.usage.filter(|_| is_as_managed));
-            conversation.answered = self.request.filter(|_| self.shared.mode == Mode::Summaries);
-            conversation.head.recalls = recall::calls_in(&reply);
-        }
-        self.shared.conversations.save(&mut conversation).await;
     }
 }

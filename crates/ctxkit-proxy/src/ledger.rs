@@ -7,8 +7,8 @@ use std::{
     time::Duration,
 };
 
-use crate::drawing;
 use ctxkit::{Managed, Model, Prices, Tokens, Usage};
+use ctxkit_replay::drawing;
 use serde::{Deserialize, Serialize};
 
 /// How many of a conversation's requests are kept one by one. Its totals cover all of them.

@@ -38,17 +38,18 @@
 //! - `postgres`: `Store::postgres`, which several replicas can share.
 
 mod access;
+mod attempt;
 mod builder;
 mod caller;
 mod conversation;
 mod conversations;
-mod drawing;
 mod exchange;
 mod head;
 mod ledger;
 mod mcp;
 mod notices;
 mod outline;
+mod page;
 mod proxy;
 mod recall;
 mod refusal;

@@ -9,7 +9,7 @@ use axum::{
     BoxError, Json,
     body::{Body, Bytes, HttpBody},
     http::{HeaderValue, Method, Request, StatusCode, header, request::Parts},
-    response::{IntoResponse as _, Response},
+    response::{Html, IntoResponse as _, Redirect, Response},
     serve::ListenerExt as _,
 };
 use ctxkit::BoxFuture;
@@ -17,7 +17,7 @@ use futures::StreamExt as _;
 use tokio::net::TcpListener;
 
 use crate::{
-    Access, Report, Totals, exchange, mcp,
+    Access, Report, Totals, exchange, mcp, page,
     refusal::Refusal,
     reply,
     route::{self, Route},
@@ -83,6 +83,10 @@ impl Proxy {
         if let Some(path) = own.filter(|path| path.is_empty() || path.starts_with('/')) {
             return self.answer_own(path.trim_matches('/'), request, body).await;
         }
+        let accepted = request.headers.get(header::ACCEPT).map(HeaderValue::as_bytes);
+        if request.uri.path() == "/" && accepted.is_some_and(|it| it.starts_with(b"text/html")) {
+            return Ok(Redirect::to("ctxkit/").into_response());
+        }
         let upgrade = request.headers.get(header::UPGRADE);
         if upgrade.is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
             return Err(Refusal::of_websockets());
@@ -109,7 +113,9 @@ impl Proxy {
         }
         self.0.access.check(request)?;
         let mut response = match (path, &request.method) {
-            ("", &Method::GET) => Json(self.report().await).into_response(),
+            ("", &Method::GET) => {
+                Html(page::page(&self.report().await).into_string()).into_response()
+            }
             ("report.json", &Method::GET) => Json(self.report().await).into_response(),
             ("mcp", &Method::POST) => {
                 mcp::answer(&self.0, request, &read(body, mcp::MAX_BODY_BYTES).await?).await

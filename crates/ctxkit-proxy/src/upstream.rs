@@ -68,18 +68,17 @@ impl Upstream {
 
     pub(crate) fn target(&self, request: &Parts) -> Result<Target, Refusal> {
         let Server { base, client } = &self.0[maker_of(route::dialect_of(request))];
-        let (mut prefix, path) = (base.path().trim_end_matches('/'), request.uri.path());
-        // SDKs disagree on whether a base URL ends with `/v1`, so both spellings work.
-        if let Some((before, version)) = prefix.rsplit_once('/')
-            && path.split('/').nth(1) == Some(version)
+        let (prefix, mut path) = (base.path().trim_end_matches('/'), request.uri.path());
+        // SDKs disagree on whether a base URL ends with the API's version, so both spellings work.
+        if let Some(first) = path.split('/').nth(1).filter(|first| is_version(first))
+            && prefix.rsplit('/').next().is_some_and(is_version)
         {
-            prefix = before;
+            path = &path[1 + first.len()..];
         }
         let mut url = base.clone();
         url.set_path(&format!("{prefix}{path}"));
         url.set_query(request.uri.query());
-        let below = format!("{}/", base.path().trim_end_matches('/'));
-        if !path.starts_with('/') || !format!("{}/", url.path()).starts_with(&below) {
+        if !format!("{}/", url.path()).starts_with(&format!("{prefix}/")) {
             return Err(Refusal::new(
                 StatusCode::BAD_REQUEST,
                 "the path leads out of the upstream",
@@ -159,6 +158,10 @@ pub(crate) fn cause(error: reqwest::Error) -> String {
     causes.last().map(ToString::to_string).unwrap_or_default()
 }
 
+fn is_version(segment: &str) -> bool {
+    segment.strip_prefix('v').is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()))
+}
+
 fn maker_of(dialect: Dialect) -> usize {
     match dialect {
         Dialect::Anthropic => 0,
@@ -191,6 +194,17 @@ mod tests {
             ("/v1/threads/t/messages", "authorization", 2),
         ] {
             assert_eq!(url(&upstream, path, header).unwrap(), format!("{}{path}", MAKERS[maker]));
+        }
+    }
+
+    #[test]
+    fn a_version_at_the_end_of_the_upstream_replaces_that_of_the_request() {
+        for (base, joined) in
+            [("/paas/v4", "/paas/v4/messages"), ("/v1/team", "/v1/team/v1/messages")]
+        {
+            let upstream = Upstream::new(Some(&format!("http://localhost:1{base}")), &[]).unwrap();
+            let url = url(&upstream, "/v1/messages", "accept").unwrap();
+            assert_eq!(url, format!("http://localhost:1{joined}"));
         }
     }
 

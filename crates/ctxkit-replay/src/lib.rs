@@ -51,6 +51,8 @@ pub use counts::Counts;
 pub use export::{to_atif, to_body};
 pub use read::{Format, ReadError, ReadErrorKind, recordings};
 pub use replay::{Contender, Frame, Playback, Replay, ReplayError};
+#[doc(hidden)]
+pub use report::drawing;
 pub use report::{LargeItem, Measure, Outcome, Report, RunReport, Total};
 pub use requests::RequestTable;
 pub use run::{Damage, Record, RecordKind, Run};

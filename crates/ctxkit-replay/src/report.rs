@@ -1,4 +1,5 @@
 mod chart;
+pub mod drawing;
 mod page;
 mod table;
 

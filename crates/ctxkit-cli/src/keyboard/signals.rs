@@ -64,7 +64,6 @@ impl Termination {
 #[cfg(unix)]
 mod unix {
     use std::{
-        fs,
         io::{self, Write as _},
         process, thread,
     };
@@ -79,7 +78,7 @@ mod unix {
     pub(super) fn watch(termination: Termination) -> io::Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
         let mut kinds = vec![(SignalKind::terminate(), Exit(143))];
-        if hangup_is_fatal() {
+        if crate::signals::hangup_is_fatal() {
             kinds.push((SignalKind::hangup(), Exit(129)));
         }
         let mut signals = stream::SelectAll::new();
@@ -103,15 +102,6 @@ mod unix {
             }
         })?;
         Ok(())
-    }
-
-    /// `nohup` starts a program with SIGHUP ignored, and a handler would undo that. Only Linux
-    /// tells without `unsafe` code, so elsewhere the signal is left as it is.
-    fn hangup_is_fatal() -> bool {
-        let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-        let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-        ignored
-            .is_some_and(|mask| u128::from_str_radix(mask.trim(), 16).is_ok_and(|it| it & 1 == 0))
     }
 
     /// Turns off the line editor's raw mode and bracketed paste. The terminal may be gone.

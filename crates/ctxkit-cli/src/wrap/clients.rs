@@ -14,13 +14,13 @@ use ctxkit_providers::Dialect;
 use ctxkit_proxy::Access;
 use serde_json::{Value, json};
 
-/// The variables from which SDKs read a base URL, each with its API and the path that it ends with.
-pub(super) const BASE_URLS: [(&str, Dialect, &str); 5] = [
-    ("ANTHROPIC_API_BASE", Dialect::Anthropic, ""),
-    ("ANTHROPIC_BASE_URL", Dialect::Anthropic, ""),
-    ("OPENAI_API_BASE", Dialect::OpenAiChat, "/v1"),
-    ("OPENAI_BASE_URL", Dialect::OpenAiChat, "/v1"),
-    ("GOOGLE_GEMINI_BASE_URL", Dialect::Gemini, ""),
+/// The variables from which SDKs read a base URL. Of two for one API, the later is preferred.
+pub(super) const BASE_URLS: [(&str, Dialect); 5] = [
+    ("ANTHROPIC_API_BASE", Dialect::Anthropic),
+    ("ANTHROPIC_BASE_URL", Dialect::Anthropic),
+    ("OPENAI_API_BASE", Dialect::OpenAiChat),
+    ("OPENAI_BASE_URL", Dialect::OpenAiChat),
+    ("GOOGLE_GEMINI_BASE_URL", Dialect::Gemini),
 ];
 
 /// The token is never an argument, since every user of the machine can read those.
@@ -29,9 +29,18 @@ const TOKEN_VARIABLE: &str = "CTXKIT_MCP_TOKEN";
 pub(super) struct Address {
     pub(super) url: String,
     pub(super) token: String,
+    /// What a base URL for OpenAI's APIs ends with.
+    pub(super) openai_path: &'static str,
 }
 
 impl Address {
+    fn base_url(&self, dialect: Dialect) -> String {
+        match dialect {
+            Dialect::Anthropic | Dialect::Gemini => self.url.clone(),
+            _ => format!("{}{}", self.url, self.openai_path),
+        }
+    }
+
     fn mcp_url(&self) -> String {
         format!("{}/ctxkit/mcp", self.url)
     }
@@ -49,8 +58,8 @@ pub(super) fn point(
     arguments: &[OsString],
     scratch: &Path,
 ) -> anyhow::Result<()> {
-    for (variable, _, path) in BASE_URLS {
-        command.env(variable, format!("{}{path}", proxy.url));
+    for (variable, dialect) in BASE_URLS {
+        command.env(variable, proxy.base_url(dialect));
     }
     command.env("CTXKIT_MCP_URL", proxy.mcp_url()).env(TOKEN_VARIABLE, &proxy.token);
     // A company's web proxy cannot reach this machine's loopback.
@@ -66,9 +75,9 @@ pub(super) fn point(
     let options = match name.unwrap_or_default() {
         "claude" => claude_code(command, proxy, scratch)?,
         "codex" => codex(proxy),
-        "gemini" => gemini_cli(command, proxy, scratch)?,
         "opencode" => opencode(command, proxy)?,
         "pi" => pi(proxy, scratch)?,
+        // Gemini CLI needs only its variable. It takes MCP servers from no file that we could write.
         _ => Vec::new(),
     };
     command.args(options).args(arguments);
@@ -90,41 +99,20 @@ fn claude_code(
 
 fn codex(proxy: &Address) -> Vec<String> {
     let settings = [
-        ("openai_base_url".into(), format!("{}/v1", proxy.url)),
-        ("mcp_servers.ctxkit.url".into(), proxy.mcp_url()),
-        (format!("mcp_servers.ctxkit.env_http_headers.{}", Access::HEADER), TOKEN_VARIABLE.into()),
+        ("openai_base_url", json!(proxy.base_url(Dialect::OpenAiResponses))),
+        ("mcp_servers.ctxkit.url", json!(proxy.mcp_url())),
+        (&format!("mcp_servers.ctxkit.env_http_headers.{}", Access::HEADER), json!(TOKEN_VARIABLE)),
+        // Otherwise the model learns of the tool only if it searches for it.
+        ("mcp_servers.ctxkit.omit_tools_from", json!(["deferred", "code_mode"])),
     ];
-    settings.map(|(name, value)| format!("--config={name}={}", json!(value))).into()
-}
-
-fn gemini_cli(
-    command: &mut Command,
-    proxy: &Address,
-    scratch: &Path,
-) -> anyhow::Result<Vec<String>> {
-    // This is the weakest layer of its settings. It replaces the machine's own, so it holds those.
-    const VARIABLE: &str = "GEMINI_CLI_SYSTEM_DEFAULTS_PATH";
-    let folder = match env::consts::OS {
-        "macos" => "/Library/Application Support/GeminiCli",
-        "windows" => r"C:\ProgramData\gemini-cli",
-        _ => "/etc/gemini-cli",
-    };
-    let own =
-        env::var_os(VARIABLE).map_or(Path::new(folder).join("system-defaults.json"), PathBuf::from);
-    let text = own.exists().then(|| crate::input::read(&own)).transpose()?;
-    let mut server = proxy.mcp_server("http");
-    server["trust"] = true.into();
-    let settings = merged(text, json!({ "mcpServers": { "ctxkit": server } }));
-    let settings = settings.with_context(|| own.display().to_string())?;
-    command.env(VARIABLE, write(scratch, "system-defaults.json", &settings)?);
-    Ok(Vec::new())
+    settings.map(|(name, value)| format!("--config={name}={value}")).into()
 }
 
 fn opencode(command: &mut Command, proxy: &Address) -> anyhow::Result<Vec<String>> {
     const VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
     let at = |path: &str| json!({ "options": { "baseURL": format!("{}{path}", proxy.url) } });
     let config = json!({
-        "provider": { "anthropic": at("/v1"), "openai": at("/v1"), "google": at("/v1beta") },
+        "provider": { "anthropic": at("/v1"), "openai": at(proxy.openai_path), "google": at("/v1beta") },
         "mcp": { "ctxkit": proxy.mcp_server("remote") },
     });
     command.env(VARIABLE, merged(env::var(VARIABLE).ok(), config).context(VARIABLE)?);
@@ -132,10 +120,11 @@ fn opencode(command: &mut Command, proxy: &Address) -> anyhow::Result<Vec<String
 }
 
 fn pi(proxy: &Address, scratch: &Path) -> anyhow::Result<Vec<String>> {
-    let providers =
-        [("anthropic", ""), ("openai", "/v1"), ("google", "/v1beta")].map(|(name, path)| {
+    let providers = [("anthropic", ""), ("openai", proxy.openai_path), ("google", "/v1beta")].map(
+        |(name, path)| {
             format!("pi.registerProvider('{name}', {{ baseUrl: '{}{path}' }});", proxy.url)
-        });
+        },
+    );
     let mut server = proxy.mcp_server("http");
     server["exposure"] = "direct".into();
     let extension = format!(

@@ -12,6 +12,8 @@ mod inspect;
 mod mcp;
 mod memories;
 mod project;
+#[cfg(unix)]
+mod proxy;
 mod replay;
 mod resume;
 mod review;

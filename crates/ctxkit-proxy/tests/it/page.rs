@@ -1,5 +1,7 @@
 //! The page, the report, and who may read them.
 
+use std::process::Command;
+
 use ctxkit_providers::Dialect;
 use ctxkit_proxy::Access;
 use serde_json::{Value, json};
@@ -53,6 +55,7 @@ async fn a_token_guards_all_but_the_health_route() {
     let builder = rig::builder(&Raw::start(|_| "").await.url).access(Access::Token("a b".into()));
     let proxy = Running::start(builder).await;
     assert_eq!(status(proxy.get("/ctxkit/health")).await, 200);
+    assert_eq!(status(proxy.get("/").header("accept", "text/html")).await, 303);
     assert_eq!(status(proxy.get("/ctxkit/")).await, 401);
     assert_eq!(status(proxy.get("/ctxkit/?token=a")).await, 401);
     assert_eq!(status(proxy.get("/ctxkit/?token=a%20b")).await, 200);
@@ -76,4 +79,35 @@ async fn the_report_has_reasons_and_costs_and_none_of_the_text() {
     assert_eq!(long["totals"]["cost"]["tokens"], sum("cost"));
     assert_eq!(long["totals"]["cost_without"]["tokens"], sum("cost_without"));
     assert!(long["totals"]["summaries"]["tokens"].as_u64().unwrap() > 0);
+}
+
+#[tokio::test]
+#[ignore = "needs chromium on PATH"]
+async fn chromium_shows_the_page() {
+    let (proxy, profile) = (used().await, tempfile::tempdir().unwrap());
+    // Chromium will not start its sandbox as root.
+    let is_root = Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout == b"0\n");
+    let mut chromium = Command::new("chromium");
+    chromium
+        .args(["--headless", "--disable-gpu", "--no-first-run", "--no-proxy-server", "--dump-dom"])
+        .args(["--disable-background-networking", "--disable-component-update"])
+        .args(is_root.then_some("--no-sandbox"))
+        .arg(format!("--user-data-dir={}", profile.path().display()))
+        .arg(format!("{}/ctxkit/", proxy.url));
+    let output = tokio::task::spawn_blocking(move || chromium.output()).await.unwrap();
+    let dom = String::from_utf8(output.expect("chromium is on PATH").stdout).unwrap();
+
+    let report = proxy.proxy.report().await;
+    let requests = &report.conversations[1].requests;
+    let count = |text: &str| dom.matches(text).count();
+    assert_eq!(count("<title>ctxkit proxy</title>"), 1);
+    assert_eq!((count("<script"), count("&lt;script&gt;")), (0, 1));
+    assert_eq!(
+        (count("<svg"), count("class=\"spent "), count("class=\"layer results\"")),
+        (4, 4, 1)
+    );
+    let summaries = requests.iter().filter(|request| request.is_summarized).count();
+    assert_eq!(count("<path class=\"summarized\""), summaries);
+    assert!(summaries > 0 && dom.contains(&report.totals.cost_without.tokens.to_string()));
+    assert!(requests.iter().flat_map(|request| &request.actions).all(|it| dom.contains(it)));
 }

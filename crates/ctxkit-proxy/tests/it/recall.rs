@@ -1,14 +1,20 @@
 //! The MCP server, and whose text it gives back.
 
+use ctxkit::Policy;
 use ctxkit_providers::Dialect;
 use ctxkit_proxy::Access;
 use serde_json::{Value, json};
 
-use crate::rig::{self, Agent, Running};
+use crate::rig::{self, Agent, DIALECTS, Running, mentions};
 
 pub(crate) async fn text(call: reqwest::RequestBuilder) -> String {
     let answer: Value = call.send().await.unwrap().json().await.unwrap();
     answer["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{answer}")).into()
+}
+
+/// A summary would take the placeholders away again.
+fn only_clearing() -> Policy {
+    Policy::default().keep_recent(1).without_summaries()
 }
 
 /// Works until the first logs have left the window, and has the model call `recall`.
@@ -17,6 +23,34 @@ pub(crate) async fn until_it_recalls(agent: &mut Agent, proxy: &Running, query: 
     agent.work(proxy, 15).await;
     agent.say(&format!("Recall {query}"));
     agent.ask(proxy).await;
+}
+
+#[tokio::test]
+async fn what_has_left_the_window_can_be_found_and_read() {
+    for dialect in DIALECTS {
+        let llm = rig::scripted();
+        let provider = rig::provider(&llm);
+        let proxy = Running::start(rig::builder(provider.url()).strategy(only_clearing())).await;
+        until_it_recalls(&mut Agent::new(dialect, "alpha"), &proxy, "log-3 ").await;
+        assert!(!mentions(llm.requests().last().unwrap(), "alpha-log-3 "));
+
+        let recall = |arguments| text(proxy.recall(&arguments).bearer_auth("sk-first-key"));
+        let found = recall(json!({ "query": "log-3 " })).await;
+        let id = found.split_once("id ").and_then(|(_, rest)| rest.split_once(',')).unwrap().0;
+        assert!(mentions(llm.requests().last().unwrap(), &format!("recall with id {id}")));
+        let log = recall(json!({ "id": id })).await;
+        assert!(log.contains("alpha-log-3 starts.\none more line"), "{dialect}: {log}");
+    }
+}
+
+#[tokio::test]
+async fn placeholders_do_not_name_a_tool_that_the_request_lacks() {
+    let llm = rig::scripted();
+    let provider = rig::provider(&llm);
+    let proxy = Running::start(rig::builder(provider.url()).strategy(only_clearing())).await;
+    Agent::new(Dialect::OpenAiChat, "alpha").work(&proxy, 15).await;
+    let last = llm.requests().pop().unwrap();
+    assert!(mentions(&last, "Cleared") && !mentions(&last, "recall"));
 }
 
 #[tokio::test]

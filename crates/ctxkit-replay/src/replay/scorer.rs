@@ -8,7 +8,7 @@ use super::{
     audit,
     rereads::{Reader, Reading},
 };
-use crate::Score;
+use crate::{Score, score::price};
 
 /// What a model is taken to write for a summary whose usage is not known.
 const SUMMARY_OUTPUT: Tokens = Tokens::new(2_000);
@@ -114,12 +114,4 @@ fn reread_price(reading: &Reading, size: Tokens, prices: Prices) -> Tokens {
         price(Usage::new(cached + fetched, CALL_OUTPUT).with_cache(cached, fetched), prices)
     });
     carried + request.unwrap_or_default()
-}
-
-fn price(usage: Usage, prices: Prices) -> Tokens {
-    let at_base_price = (usage.prompt - usage.cache_read - usage.cache_write)
-        + usage.cache_read.scale(prices.cache_read)
-        + usage.cache_write.scale(prices.cache_write)
-        + usage.output.scale(prices.output);
-    at_base_price.scale(prices.factor(usage.prompt))
 }

@@ -13,11 +13,14 @@ const BOTTOM: f64 = 196.0;
 /// A longer run is drawn in groups of requests, so that the page stays small.
 const MAX_COLUMNS: usize = 600;
 
-/// The sources that a replay has, from the bottom up, with the class that colours each.
-pub(super) const LAYERS: [(Source, &str); 7] = [
+/// The sources that are drawn, from the bottom up, with the class that colours each.
+pub const LAYERS: [(Source, &str); 10] = [
+    (Source::Tools, "tools"),
+    (Source::System, "system"),
     (Source::Summary, "summary"),
     (Source::Messages, "messages"),
     (Source::Notes, "notes"),
+    (Source::Reasoning, "reasoning"),
     (Source::Replies, "replies"),
     (Source::Calls, "calls"),
     (Source::Cleared, "cleared"),
@@ -27,8 +30,14 @@ pub(super) const LAYERS: [(Source, &str); 7] = [
 /// What each request of `outcome` holds, stacked by source, on the scale of the whole `run`.
 pub(super) fn window(run: &RunReport, outcome: &Outcome) -> Markup {
     let peak = run.outcomes.iter().map(|outcome| outcome.total.score.peak).max();
-    let axes = Axes::new(outcome.by_request.len(), peak.unwrap_or_default().min(run.window));
-    let columns: Vec<_> = axes.columns(&outcome.by_request).collect();
+    let label = format!("The window under {}, by source", outcome.total.policy);
+    stacked(&label, &outcome.by_request, peak.unwrap_or_default().min(run.window), run.hard_limit)
+}
+
+/// What each request holds, stacked by source, on a scale that ends at `top`.
+pub fn stacked(label: &str, requests: &[Measure], top: Tokens, hard_limit: Tokens) -> Markup {
+    let axes = Axes::new(requests.len(), top);
+    let columns: Vec<_> = axes.columns(requests).collect();
     // Each area reaches down to the axis, and the lower layers are painted over it.
     let area = |layers: &[(Source, &str)]| {
         let steps = columns.iter().map(|(_, end, requests)| {
@@ -39,17 +48,16 @@ pub(super) fn window(run: &RunReport, outcome: &Outcome) -> Markup {
         format!("M{LEFT} {BOTTOM}{}V{BOTTOM}Z", steps.collect::<String>())
     };
     let layers = LAYERS.iter().enumerate().rev().filter(|(_, (source, _))| {
-        outcome.by_request.iter().any(|request| !request.by_source[*source].is_zero())
+        requests.iter().any(|request| !request.by_source[*source].is_zero())
     });
-    let label = format!("The window under {}, by source", outcome.total.policy);
     axes.frame(
-        &label,
+        label,
         &html! {
             @for (index, (source, class)) in layers {
                 path class={ "layer " (class) } d=(area(&LAYERS[..=index])) { title { (source) } }
             }
-            @if run.hard_limit <= axes.top {
-                @let y = axes.y(run.hard_limit);
+            @if hard_limit <= axes.top {
+                @let y = axes.y(hard_limit);
                 line.limit x1=(LEFT) x2=(RIGHT) y1=(y) y2=(y) {}
             }
             @for (start, end, requests) in &columns { (marks(&axes, *start, *end, requests)) }
@@ -78,31 +86,35 @@ fn marks(axes: &Axes, start: usize, end: usize, requests: &[Measure]) -> Markup 
 
 /// What each policy has cost so far.
 pub(super) fn cost(run: &RunReport) -> Markup {
-    let totals = run.outcomes.iter().map(|outcome| outcome.total.score);
-    let requests = totals.clone().map(|score| score.requests).max().unwrap_or_default();
-    let axes = Axes::new(requests, totals.map(|score| score.cost).max().unwrap_or_default());
-    let line = |outcome: &Outcome| {
+    let lines = run.outcomes.iter().map(|outcome| (&*outcome.total.policy, &*outcome.by_request));
+    spent("The cost so far under each policy", &lines.collect::<Vec<_>>())
+}
+
+/// A named line for each series of requests, which shows what they have cost so far.
+pub fn spent(label: &str, lines: &[(&str, &[Measure])]) -> Markup {
+    let longest = lines.iter().map(|(_, requests)| requests.len()).max();
+    let costs = lines.iter().map(|(_, requests)| requests.iter().map(|it| it.score.cost).sum());
+    let axes = Axes::new(longest.unwrap_or_default(), costs.max().unwrap_or_default());
+    let line = |requests: &[Measure]| {
         let mut spent = Tokens::ZERO;
-        let points = axes.columns(&outcome.by_request).map(|(_, end, requests)| {
+        let points = axes.columns(requests).map(|(_, end, requests)| {
             spent += requests.iter().map(|request| request.score.cost).sum();
             format!("L{} {}", axes.x(end), axes.y(spent))
         });
         format!("M{LEFT} {BOTTOM}{}", points.collect::<String>())
     };
     axes.frame(
-        "The cost so far under each policy",
+        label,
         &html! {
-            @for (index, outcome) in run.outcomes.iter().enumerate() {
-                path class={ "spent " (policy_class(index)) } d=(line(outcome)) {
-                    title { (outcome.total.policy) }
-                }
+            @for (index, (name, requests)) in lines.iter().enumerate() {
+                path class={ "spent " (policy_class(index)) } d=(line(requests)) { title { (name) } }
             }
         },
     )
 }
 
 /// The class that colours the policy at `index`.
-pub(super) fn policy_class(index: usize) -> String {
+pub fn policy_class(index: usize) -> String {
     format!("policy-{}", index % 7)
 }
 

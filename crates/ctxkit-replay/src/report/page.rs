@@ -3,11 +3,31 @@
 use ctxkit_core::Tokens;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{LargeItem, Report, RunReport, Total, chart};
+use super::{LargeItem, Measure, Report, RunReport, Total, chart};
 
 const STYLE: &str = include_str!("page.css");
 
 pub(super) fn page(report: &Report) -> Markup {
+    let body = html! {
+        @if report.runs.len() > 1 {
+            section {
+                h2 { "All " (report.runs.len()) " runs" }
+                (scores(&report.totals))
+            }
+        }
+        @for run in &report.runs { (section(run)) }
+        footer {
+            "A re-read is an edit whose old text had left the request, so that the agent \
+             would have had to read it again. Cost is in uncached input tokens (o200k), \
+             with the prompt cache, summaries and re-reads counted. A request that cannot \
+             fit is priced as if it were sent. Task success is not measured."
+        }
+    };
+    document("ctxkit replay", &body)
+}
+
+/// A whole page with the charts' style. It can run no script and load nothing.
+pub fn document(title: &str, body: &Markup) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -16,25 +36,10 @@ pub(super) fn page(report: &Report) -> Markup {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy"
                     content="default-src 'none'; style-src 'unsafe-inline'";
-                title { "ctxkit replay" }
+                title { (title) }
                 style { (PreEscaped(STYLE)) }
             }
-            body {
-                h1 { "ctxkit replay" }
-                @if report.runs.len() > 1 {
-                    section {
-                        h2 { "All " (report.runs.len()) " runs" }
-                        (scores(&report.totals))
-                    }
-                }
-                @for run in &report.runs { (section(run)) }
-                footer {
-                    "A re-read is an edit whose old text had left the request, so that the agent \
-                     would have had to read it again. Cost is in uncached input tokens (o200k), \
-                     with the prompt cache, summaries and re-reads counted. A request that cannot \
-                     fit is priced as if it were sent. Task success is not measured."
-                }
-            }
+            body { h1 { (title) } (body) }
         }
     }
 }
@@ -47,7 +52,7 @@ fn section(run: &RunReport) -> Markup {
             h2 { (run.run) }
             p.muted { (count(requests)) " requests in a window of " (run.window) " tokens" }
             (scores(&totals))
-            (legend(run))
+            (legend(run.outcomes.iter().flat_map(|outcome| &outcome.by_request)))
             div.charts {
                 @for outcome in &run.outcomes {
                     figure.window {
@@ -105,12 +110,12 @@ fn scores(totals: &[Total]) -> Markup {
     }
 }
 
-fn legend(run: &RunReport) -> Markup {
-    let requests = || run.outcomes.iter().flat_map(|outcome| &outcome.by_request);
+/// What the colours and marks in a chart of these requests mean.
+pub fn legend<'a>(requests: impl Iterator<Item = &'a Measure> + Clone) -> Markup {
     html! {
         ul.legend.muted {
             @for (source, class) in chart::LAYERS.iter().rev() {
-                @if requests().any(|request| !request.by_source[*source].is_zero()) {
+                @if requests.clone().any(|request| !request.by_source[*source].is_zero()) {
                     li { (key(class)) (source) }
                 }
             }
@@ -149,7 +154,8 @@ fn percent(part: Tokens, whole: Option<Tokens>) -> String {
     format!("{:.0}%", 100.0 * part.get() as f64 / whole.unwrap_or_default().get().max(1) as f64)
 }
 
-fn key(class: &str) -> Markup {
+/// A sample of the colour of `class`.
+pub fn key(class: &str) -> Markup {
     html! { i class={ "key " (class) } {} }
 }
 
