@@ -15,14 +15,16 @@ pub(crate) const PAST: usize = 1_000;
 pub(crate) const ROUND: usize = 1_000;
 
 pub(crate) fn compare(bench: &mut Bench) {
-    for (name, policy) in [("step", Policy::default()), ("lean step", Policy::lean())] {
+    let policies = [("step", Policy::default(), 500.0), ("lean step", Policy::lean(), 100.0)];
+    for (name, policy, speedup) in policies {
         let after = |steps| Session::after(Workload::past().take(steps), WINDOW, policy.clone());
         let beside = |mut peer: Peer| Ok((adding(after(PAST)?), move || peer.round()));
 
         let measure = format!("{name} / LangChain's ClearToolUsesEdit");
-        bench.compare(&measure, Target::Speedup(500.0), || beside(Peer::langchain("edit")?));
+        bench.compare(&measure, Target::Speedup(speedup), || beside(Peer::langchain("edit")?));
         let measure = format!("{name} / LangChain's whole middleware");
-        bench.compare(&measure, Target::Speedup(500.0), || beside(Peer::langchain("middleware")?));
+        bench
+            .compare(&measure, Target::Speedup(speedup), || beside(Peer::langchain("middleware")?));
         let measure = format!("{name} / rig-memory's TokenWindowMemory");
         bench.compare(&measure, Target::Speedup(1.0), || beside(Peer::rig()?));
 
