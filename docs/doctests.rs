@@ -22,6 +22,9 @@ mod manage {}
 #[doc = include_str!("experiments.md")]
 mod experiments {}
 
+#[doc = include_str!("embedding.md")]
+mod embedding {}
+
 #[doc = include_str!("providers.md")]
 mod providers {}
 

@@ -1,14 +1,14 @@
 //! A rig agent, kept inside its window by one hook.
 //!
-//! Copy `hook.rs` and `message.rs` to use it. The model is rig's scripted mock.
-
-mod hook;
-mod message;
+//! The hook comes with `cargo add ctxkit --features rig`. The model is rig's scripted mock.
 
 use std::convert::Infallible;
 
 use anyhow::Result;
-use ctxkit::{Estimate, HostMessage as _, Limits, Request, Settings, TokenCounter as _};
+use ctxkit::{
+    Estimate, HostMessage as _, Limits, Request, Settings, TokenCounter as _,
+    rig::{ManageContext, RigMessage},
+};
 use ctxkit_examples::{ANSWER, PAGES, read_log};
 use ctxkit_testkit::check;
 use rig_agent::{
@@ -17,8 +17,6 @@ use rig_agent::{
 };
 use rig_core::test_utils::{MockCompletionModel, MockTurn};
 use serde_json::{Value, json};
-
-use crate::{hook::ManageContext, message::RigMessage};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {

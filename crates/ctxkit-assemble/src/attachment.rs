@@ -2,9 +2,9 @@ mod carried;
 
 use std::{fmt, ops::RangeInclusive};
 
-use ctxkit_core::Image;
+use ctxkit_core::{Image, internal::one_line};
 
-use crate::{budget::one_line, path};
+use crate::path;
 
 /// How much of a command, a problem or a quotation its label shows.
 const LABEL_CHARS: usize = 40;

@@ -1,6 +1,9 @@
 //! Making text fit a number of tokens.
 
-use ctxkit_core::{Estimate, TokenCounter as _, Tokens};
+use ctxkit_core::{
+    Estimate, TokenCounter as _, Tokens,
+    internal::{one_line, prefix_within, suffix_within},
+};
 
 pub(crate) fn count(text: &str) -> Tokens {
     Estimate.text(text)
@@ -8,10 +11,11 @@ pub(crate) fn count(text: &str) -> Tokens {
 
 /// The start of `text` that fits `budget`, in whole lines if one fits.
 pub(crate) fn head(text: &str, budget: Tokens) -> &str {
-    shrink(text, budget, |text, len| {
-        let head = &text[..text.floor_char_boundary(len)];
-        head.rsplit_once('\n').map_or(head, |(lines, _)| lines)
-    })
+    let head = prefix_within(text, budget, &Estimate);
+    match head.rsplit_once('\n') {
+        Some((lines, _)) if head.len() < text.len() => lines,
+        _ => head,
+    }
 }
 
 /// The first line, counted from 1, that a [`head`] may not show whole.
@@ -21,21 +25,10 @@ pub(crate) fn next_line(head: &str) -> usize {
 
 /// The end of `text` that fits `budget`, in whole lines if one fits.
 pub(crate) fn tail(text: &str, budget: Tokens) -> &str {
-    shrink(text, budget, |text, len| {
-        let tail = &text[text.ceil_char_boundary(text.len() - len)..];
-        tail.split_once('\n').map_or(tail, |(_, lines)| lines)
-    })
-}
-
-fn shrink(mut text: &str, budget: Tokens, keep: fn(&str, usize) -> &str) -> &str {
-    loop {
-        let tokens = count(text);
-        if tokens <= budget || text.is_empty() {
-            return text;
-        }
-        // Aiming a little low makes each round gain at least that much.
-        let ratio = 0.95 * budget.get() as f64 / tokens.get() as f64;
-        text = keep(text, (text.len() as f64 * ratio) as usize);
+    let tail = suffix_within(text, budget, &Estimate);
+    match tail.split_once('\n') {
+        Some((_, lines)) if tail.len() < text.len() => lines,
+        _ => tail,
     }
 }
 
@@ -50,15 +43,6 @@ pub(crate) fn lines_within<'a>(
         used <= budget
     };
     lines.into_iter().take_while(fits).count()
-}
-
-/// `text` on one line, of at most `max_chars` characters and an ellipsis.
-pub(crate) fn one_line(text: &str, max_chars: usize) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
-    let spaced = words.filter(|word| !word.is_empty()).flat_map(|word| [" ", word]).skip(1);
-    let mut chars = spaced.flat_map(str::chars);
-    let line: String = chars.by_ref().take(max_chars).collect();
-    if chars.next().is_some() { format!("{}…", line.trim_end()) } else { line }
 }
 
 /// A list of names with their descriptions, and how many it leaves out. Descriptions are

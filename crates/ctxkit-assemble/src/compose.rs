@@ -5,14 +5,15 @@ mod piece;
 
 use std::collections::HashSet;
 
-use ctxkit_core::{Block, Content, Limits, Message, Role, Share, Tokens, Touch};
+use ctxkit_core::{
+    Block, Content, Limits, Message, Role, Share, Tokens, Touch, internal::fill_inline,
+};
 use ctxkit_thread::{Change, PartId, Thread, ThreadId};
 use expand::Expansion;
 use piece::{Piece, Rendered};
 
 use crate::{
-    Attachment, Diagnostic, Draft, Workspace, attachment::Material, path, place::Place,
-    rules::Scan, wording::fill,
+    Attachment, Diagnostic, Draft, Workspace, attachment::Material, path, place::Place, rules::Scan,
 };
 
 /// The latest message is never cut later, so what is attached must leave room in the window.
@@ -75,7 +76,7 @@ pub(crate) fn compose(
             }
             Err(diagnostic) => {
                 let Diagnostic { path, message, .. } = &diagnostic;
-                let note = fill(&wording.unreadable, &[("path", path), ("cause", message)]);
+                let note = fill_inline(&wording.unreadable, &[("path", path), ("cause", message)]);
                 pieces.push((Piece::note(note), attachment));
                 diagnostics.push(diagnostic);
             }
@@ -98,17 +99,17 @@ pub(crate) fn compose(
         if let Some(id) = attachment.0.text().and_then(&mut keep)
             && let Some(Block::Text(text)) = blocks.last_mut()
         {
-            *text = format!("{text}\n{}", fill(&wording.recall, &[("id", &id)])).into();
+            *text = format!("{text}\n{}", fill_inline(&wording.recall, &[("id", &id)])).into();
         }
     }
     for rule in rules {
         blocks.push(rule.render("", each, wording).0.into());
         labels.push(path::name(&rule.place.path).to_owned());
     }
-    blocks.extend(threads.iter().map(|id| fill(&wording.thread, &[("id", id)]).into()));
+    blocks.extend(threads.iter().map(|id| fill_inline(&wording.thread, &[("id", id)]).into()));
     if let Some(path) = &editor.open_file {
         let path = workspace.relative(path).unwrap_or_else(|| path.clone());
-        blocks.push(fill(&wording.open_file, &[("path", &path)]).into());
+        blocks.push(fill_inline(&wording.open_file, &[("path", &path)]).into());
     }
     Composed { message: Message::new(Role::User, blocks), touched, labels, threads, diagnostics }
 }

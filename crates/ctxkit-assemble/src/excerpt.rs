@@ -5,9 +5,9 @@ use std::{
     ops::RangeInclusive,
 };
 
-use ctxkit_core::{NotText, Share, Tokens};
+use ctxkit_core::{NotText, Share, Tokens, internal::fill_inline};
 
-use crate::{WorkspaceWording, budget, wording::fill};
+use crate::{WorkspaceWording, budget};
 
 pub(crate) const MAX_LINES: usize = 500;
 const MAX_LINE_BYTES: usize = 2_048;
@@ -66,7 +66,7 @@ impl Excerpt {
                 has_long_line = true;
                 let more = if source.limit() == 0 { "over " } else { "" };
                 let bytes = format!("{more}{}", line.len() + rest);
-                text += &fill(&wording.line_cut, &[("bytes", &bytes)]);
+                text += &fill_inline(&wording.line_cut, &[("bytes", &bytes)]);
             }
             shown += 1;
         }

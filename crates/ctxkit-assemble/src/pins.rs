@@ -7,7 +7,7 @@ mod standing;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use allowance::{Allowance, Entered};
-use ctxkit_core::{Pin, PinKind, PinState};
+use ctxkit_core::{Pin, PinKind, PinState, internal::fill_inline};
 use ctxkit_thread::{Thread, View};
 pub(crate) use memories::forget_deleted;
 
@@ -15,7 +15,6 @@ use crate::{
     Assembled, Diagnostic, Guidance, Workspace, WorkspaceWording, path,
     rules::{Document, Scan, Selected, Touched, select},
     skill,
-    wording::fill,
 };
 
 const LAYERS: &str = "the note on layers";
@@ -205,7 +204,7 @@ fn is_ours(pin: &Pin) -> bool {
 }
 
 fn withdrawal(pin: &Pin, wording: &WorkspaceWording) -> Pin {
-    let note = fill(&wording.withdrawn, &[("key", &pin.key)]);
+    let note = fill_inline(&wording.withdrawn, &[("key", &pin.key)]);
     Pin::new(pin.kind, pin.key.clone(), note).with_state(PinState::Withdrawn)
 }
 

@@ -6,14 +6,13 @@ use std::{
     path::PathBuf,
 };
 
-use ctxkit_core::{Pin, PinKind, quote};
+use ctxkit_core::{Pin, PinKind, internal::fill_inline, internal::one_line, quote};
 pub use mcp::{McpConfig, McpTransport};
 use serde::Serialize;
 pub(crate) use tool::{TOOL_NAME, tool};
 
 use crate::{
     Diagnostic, Found, Workspace, budget, front_matter::Markdown, path, place::Place, search,
-    wording::fill,
 };
 
 /// What the key of every skill's pin starts with. The name follows.
@@ -82,7 +81,7 @@ impl Skill {
         let mut warn = |key, cause: &str| warnings.push(file.problem(cause).at(front.line(key)));
 
         let folder = path::name(path::parent(&file.path));
-        let name = budget::one_line(&front.text("name").unwrap_or(folder.into()), MAX_NAME_CHARS);
+        let name = one_line(&front.text("name").unwrap_or(folder.into()), MAX_NAME_CHARS);
         if name.is_empty() {
             return Err(file.problem("skipped: it has no name"));
         }
@@ -164,7 +163,7 @@ impl Workspace {
         let mut pinned = quote("skill", &attributes, shown.trim_start_matches('\n'));
         if *is_cut || shown.len() < text.len() {
             let (path, line) = (path::name(&skill.path), offset + budget::next_line(shown));
-            let note = fill(&self.wording.guidance_cut, &[("path", &path), ("line", &line)]);
+            let note = fill_inline(&self.wording.guidance_cut, &[("path", &path), ("line", &line)]);
             pinned.extend(["\n", &note]);
             let cause = format!("cut here: a skill may take {} tokens", self.settings.skill_budget);
             problems.push(skill.file.problem(cause).at(line));

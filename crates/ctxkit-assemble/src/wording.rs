@@ -1,4 +1,4 @@
-use std::{fmt::Display, sync::Arc};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -110,20 +110,4 @@ wording! {
     no_problems: "The editor reports no problems.",
     /// Stands for a mention of another thread.
     thread: "[The user refers to the thread {id}. If you have a tool that reads threads, use it.]",
-}
-
-/// Fills in a template. Values are not searched for names in their turn, and stay on one line.
-pub(crate) fn fill(template: &str, values: &[(&str, &dyn Display)]) -> String {
-    let mut pieces = template.split('{');
-    let mut filled = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let known = piece.split_once('}').and_then(|(name, rest)| {
-            Some((values.iter().find(|(known, _)| *known == name)?.1.to_string(), rest))
-        });
-        match known {
-            Some((value, rest)) => filled.extend([&value.replace(char::is_control, " "), rest]),
-            None => filled.extend(["{", piece]),
-        }
-    }
-    filled
 }

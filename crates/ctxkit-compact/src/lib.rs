@@ -26,6 +26,7 @@
 //!
 //! Only a [`Summarizer`] does I/O. Without one, a summary is a *digest*, made by code alone.
 
+mod adjusted;
 mod backoff;
 mod compaction;
 mod compactor;
@@ -46,6 +47,7 @@ mod tool_use;
 mod wording;
 mod wrapper;
 
+pub use adjusted::Adjusted;
 pub use backoff::Backoff;
 pub use compaction::{Action, Compaction, Warning};
 pub use compactor::Compactor;
@@ -55,7 +57,7 @@ pub use engine::{Engine, Next, Ready, Summarized, SummaryJob};
 pub use error::{CannotFit, CompactError, Unit};
 pub use excerpt::{abridge, head};
 pub use ledger::{RequestRow, Totals};
-pub use plan::{Plan, Reason, Summary};
+pub use plan::{Plan, Reason, Reduction, Summary};
 pub use policy::Policy;
 pub use recall::Recall;
 pub use strategy::{Situation, Strategy};

@@ -6,22 +6,57 @@ use serde::Serialize;
 
 /// What a [`Strategy`](crate::Strategy) wants changed. It is applied whole or not at all.
 ///
-/// A plan says what should shrink, and the compactor writes the placeholders. A step that would
+/// A plan says what should shrink, and the compactor writes the placeholders. A reduction that would
 /// make nothing smaller is skipped, so a plan may name what is already cleared.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Plan {
     pub(crate) reason: Reason,
-    pub(crate) steps: Vec<Step>,
+    pub(crate) reductions: Vec<Reduction>,
     pub(crate) summary: Option<Summary>,
 }
 
+/// One thing that a [`Plan`] makes smaller.
+///
+/// ```
+/// use ctxkit_compact::{Plan, Reduction};
+/// # let mut thread = ctxkit_thread::Thread::new(ctxkit_core::Limits::new(8_000)?);
+/// # let (first, second) = (thread.say("One"), thread.say("Two"));
+///
+/// let plan = Plan::default().drop(first).clear(second.part(0));
+/// let plan = plan.retain(|reduction| reduction.entry() != first);
+/// assert_eq!(plan.reductions(), [Reduction::Clear(second.part(0))]);
+/// # Ok::<(), ctxkit_core::InvalidSetting>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Step {
+#[non_exhaustive]
+pub enum Reduction {
+    /// What [`Plan::clear`] adds.
     Clear(PartId),
+    /// What [`Plan::shorten`] adds.
     Shorten(PartId, Tokens),
+    /// What [`Plan::drop_images`] adds.
     DropImages(PartId),
+    /// What [`Plan::drop`] adds.
     Drop(EntryId),
+}
+
+impl Reduction {
+    /// The entry that it changes or removes.
+    pub fn entry(self) -> EntryId {
+        match self {
+            Self::Clear(part) | Self::Shorten(part, _) | Self::DropImages(part) => part.entry(),
+            Self::Drop(entry) => entry,
+        }
+    }
+
+    /// Whether `part` would lose anything by it, alone or with its whole entry.
+    pub fn affects(self, part: PartId) -> bool {
+        match self {
+            Self::Clear(own) | Self::Shorten(own, _) | Self::DropImages(own) => own == part,
+            Self::Drop(entry) => entry == part.entry(),
+        }
+    }
 }
 
 impl Plan {
@@ -32,23 +67,23 @@ impl Plan {
 
     /// Shows a placeholder instead of a result, text, image or loaded skill.
     pub fn clear(self, part: PartId) -> Self {
-        self.with(Step::Clear(part))
+        self.with(Reduction::Clear(part))
     }
 
     /// Cuts the middle out of a result, a text or a call's arguments, to a count of about `tokens`.
     /// Arguments stay a JSON object, and what was [quoted](ctxkit_core::quote) stays in its wrapper.
     pub fn shorten(self, part: PartId, tokens: Tokens) -> Self {
-        self.with(Step::Shorten(part, tokens))
+        self.with(Reduction::Shorten(part, tokens))
     }
 
     /// Shows a placeholder instead of each image of a part, and keeps its text.
     pub fn drop_images(self, part: PartId) -> Self {
-        self.with(Step::DropImages(part))
+        self.with(Reduction::DropImages(part))
     }
 
     /// Removes a whole entry, with no trace in the view.
     pub fn drop(self, entry: EntryId) -> Self {
-        self.with(Step::Drop(entry))
+        self.with(Reduction::Drop(entry))
     }
 
     /// Replaces the start of the view by a summary. A plan has at most one.
@@ -59,11 +94,37 @@ impl Plan {
 
     /// Whether it asks for nothing.
     pub fn is_empty(&self) -> bool {
-        self.steps.is_empty() && self.summary.is_none()
+        self.reductions.is_empty() && self.summary.is_none()
     }
 
-    fn with(mut self, step: Step) -> Self {
-        self.steps.push(step);
+    /// Why it was made.
+    pub fn reason(&self) -> &Reason {
+        &self.reason
+    }
+
+    /// All that it asks for beside its summary, in order.
+    pub fn reductions(&self) -> &[Reduction] {
+        &self.reductions
+    }
+
+    /// The summary that it asks for, if any.
+    pub fn summary(&self) -> Option<Summary> {
+        self.summary
+    }
+
+    /// Keeps only the reductions that `keep` accepts. The summary stays.
+    pub fn retain(mut self, mut keep: impl FnMut(Reduction) -> bool) -> Self {
+        self.reductions.retain(|reduction| keep(*reduction));
+        self
+    }
+
+    /// The same plan without its summary.
+    pub fn without_summary(self) -> Self {
+        Self { summary: None, ..self }
+    }
+
+    fn with(mut self, reduction: Reduction) -> Self {
+        self.reductions.push(reduction);
         self
     }
 }
@@ -109,6 +170,11 @@ impl Summary {
     /// Like [`through`](Self::through), but made by code alone, so that it costs and risks no call.
     pub fn digest(last: EntryId) -> Self {
         Self { author: Author::Code, ..Self::through(last) }
+    }
+
+    /// The last entry that it replaces.
+    pub fn last(&self) -> EntryId {
+        self.through
     }
 
     /// Sets the largest count that it may have.

@@ -1,4 +1,4 @@
-//! Turns the steps of a plan into changes of a thread, with their placeholders.
+//! Turns the reductions of a plan into changes of a thread, with their placeholders.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     CompactWording, excerpt, floor,
     note::{Notes, bracketed},
-    plan::Step,
+    plan::Reduction,
 };
 
 /// Strings of arguments that are no longer than this are never cut: they are paths and names.
@@ -29,19 +29,21 @@ impl<'a> Shrinker<'a> {
     }
 
     /// The change that `step` stands for, unless it would make nothing smaller.
-    pub(crate) fn change(&self, step: Step) -> Result<Option<Change>, ThreadError> {
-        let (part, change) = match step {
-            Step::Drop(entry) => {
+    pub(crate) fn change(&self, reduction: Reduction) -> Result<Option<Change>, ThreadError> {
+        let (part, change) = match reduction {
+            Reduction::Drop(entry) => {
                 return self.view.preview(&Change::Drop(entry)).map(|_| Some(Change::Drop(entry)));
             }
-            Step::Clear(id) | Step::Shorten(id, _) | Step::DropImages(id)
+            Reduction::Clear(id) | Reduction::Shorten(id, _) | Reduction::DropImages(id)
                 if is_note(self.part(id)?) =>
             {
                 return Ok(None);
             }
-            Step::Clear(id) => (self.part(id)?, self.clear(id)?),
-            Step::Shorten(id, tokens) => (self.part(id)?, self.shorten(self.part(id)?, tokens)?),
-            Step::DropImages(id) => {
+            Reduction::Clear(id) => (self.part(id)?, self.clear(id)?),
+            Reduction::Shorten(id, tokens) => {
+                (self.part(id)?, self.shorten(self.part(id)?, tokens)?)
+            }
+            Reduction::DropImages(id) => {
                 let shown = self.part(id)?.shown();
                 let template = match shown.is_some_and(|it| it.media_count() > it.images().count())
                 {

@@ -12,7 +12,7 @@ mod working_set;
 use std::{fmt, sync::Arc};
 
 pub(crate) use compose::Composer;
-use ctxkit_core::{BoxFuture, Limits, LlmError, Message, ModelId, Request, Tokens, Usage};
+use ctxkit_core::{BoxFuture, Limits, LlmError, Message, Model, ModelId, Request, Tokens, Usage};
 use ctxkit_thread::View;
 pub use model::ModelSummarizer;
 pub(crate) use record::describe;
@@ -31,6 +31,11 @@ pub trait Summarizer: Send + Sync {
         span: &'a Span,
         spent: &'a mut Usage,
     ) -> BoxFuture<'a, Result<String, SummaryError>>;
+
+    /// The model that it asks, so that its summaries can be priced. By default none is named.
+    fn model(&self) -> Option<&Model> {
+        None
+    }
 }
 
 impl<T: Summarizer + ?Sized> Summarizer for Arc<T> {
@@ -40,6 +45,10 @@ impl<T: Summarizer + ?Sized> Summarizer for Arc<T> {
         spent: &'a mut Usage,
     ) -> BoxFuture<'a, Result<String, SummaryError>> {
         (**self).summarize(span, spent)
+    }
+
+    fn model(&self) -> Option<&Model> {
+        (**self).model()
     }
 }
 

@@ -90,6 +90,17 @@ impl fmt::Debug for Cancel {
     }
 }
 
+/// Gives its signal when it is dropped. That reaches work which outlives its future, such as a
+/// tool's thread.
+#[derive(Debug)]
+pub struct CancelOnDrop(pub Cancel);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use futures::executor::block_on;

@@ -119,6 +119,20 @@ impl Usage {
     }
 }
 
+impl ops::Sub for Usage {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self {
+            prompt: self.prompt - other.prompt,
+            cache_read: self.cache_read - other.cache_read,
+            cache_write: self.cache_write - other.cache_write,
+            output: self.output - other.output,
+            reasoning: self.reasoning - other.reasoning,
+        }
+    }
+}
+
 impl ops::AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.prompt += other.prompt;

@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Access, BoxFuture, Cancel, Content, Pin, ToolSpec, Usage, block};
+use crate::{Access, BoxFuture, Cancel, Content, Pin, Spending, ToolSpec, Usage, block};
 
 /// Something that the model can call.
 ///
@@ -170,7 +170,7 @@ impl fmt::Debug for ToolContext {
 }
 
 /// What a call produced. A string converts into one, and so does a `Result`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct ToolOutput {
     /// What the model reads.
@@ -246,7 +246,7 @@ impl<T: Into<Self>, E: fmt::Display> From<Result<T, E>> for ToolOutput {
 }
 
 /// What follows from a call, beside what the model reads.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Effects {
     /// The files that it read or changed. Rules scoped to them enter the context.
@@ -259,6 +259,8 @@ pub struct Effects {
     pub forget: Vec<u64>,
     /// What it spent on models.
     pub usage: Usage,
+    /// The same by model and in money, as far as the tool knows that.
+    pub spending: Spending,
 }
 
 /// A file that was read or changed. Two touches are equal if their paths and kinds are.

@@ -11,7 +11,9 @@ mod tools;
 
 use std::fmt;
 
-use ctxkit_core::{Edit, HostMessage, Message, ModelId, Request, Role, Tokens, ToolSpec};
+use ctxkit_core::{
+    Edit, HostMessage, Message, ModelId, Request, Role, Tokens, ToolSpec, internal::is_blank,
+};
 pub use error::{InvalidKind, InvalidRequest};
 use serde_json::Value;
 
@@ -178,7 +180,7 @@ impl Body {
             _ => &self.head["system"],
         };
         let texts = host::parts(parts).iter().filter_map(|it| it.as_str().or(it["text"].as_str()));
-        prompt::join(texts.filter(|text| !prompt::is_blank(text))).map(Into::into)
+        prompt::join(texts.filter(|text| !is_blank(text))).map(Into::into)
     }
 
     /// The tools whose definitions take room in the window.

@@ -3,7 +3,7 @@
 mod overflow;
 mod wait;
 
-use ctxkit_core::LlmError;
+use ctxkit_core::{LlmError, internal};
 use serde_json::Value;
 
 use crate::json;
@@ -116,13 +116,8 @@ pub(crate) fn too_long(max_bytes: usize) -> LlmError {
 
 /// The start of `text`, on one line and without control characters.
 pub(crate) fn one_line(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
-    let words = words.filter(|word| !word.is_empty());
-    let mut chars = words.flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1);
-    let line: String = chars.by_ref().take(MAX_MESSAGE).collect();
-    if chars.next().is_none() {
-        return line;
-    }
+    let line = internal::one_line(text, MAX_MESSAGE);
+    let Some(line) = line.strip_suffix('…') else { return line };
     // Half a word could be half a key, which the client would no longer recognise and hide.
     let is_key_char = |c: char| c.is_ascii_graphic() && c != '"';
     format!("{}…", line.trim_end_matches(is_key_char))

@@ -2,12 +2,13 @@
 
 use std::mem;
 
+use ctxkit_core::internal::is_blank;
 use serde_json::{Value, json};
 
 use crate::{
     cache::{BREAKPOINT, CONTROL},
     draft::{Draft, Wire},
-    host, json, prompt,
+    host, json,
 };
 
 /// The members that mark a cache breakpoint: Anthropic's and OpenAI's.
@@ -48,7 +49,7 @@ fn find(holder: &Value) -> Vec<(&'static str, &Value)> {
 
 fn is_markable(part: &Value) -> bool {
     match host::read_text(part) {
-        Some(text) => !prompt::is_blank(text),
+        Some(text) => !is_blank(text),
         None => MARKABLE.contains(&json::text(&part["type"])),
     }
 }

@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::HashMap, fmt};
 
 use ctxkit_core::{
     Block, Content, Image, Message, Model, Opaque, Reasoning, Request, Role, ToolCall, ToolResult,
-    ToolSpec,
+    ToolSpec, internal::is_blank,
 };
 use serde::{Serialize, Serializer};
 
@@ -197,9 +197,4 @@ pub(crate) fn join<'a>(mut pieces: impl Iterator<Item = &'a str>) -> Option<Cow<
 
 fn texts(message: &Message) -> impl Iterator<Item = &str> {
     message.blocks.iter().filter_map(Block::as_text)
-}
-
-/// Providers differ on what white space is, so control characters and the BOM count too.
-pub(crate) fn is_blank(text: &str) -> bool {
-    text.chars().all(|c| c.is_whitespace() || c.is_control() || c == '\u{feff}')
 }

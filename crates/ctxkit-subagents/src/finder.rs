@@ -1,7 +1,10 @@
 mod pointer;
 
 use ctxkit_assemble::Workspace;
-use ctxkit_core::{Access, BoxFuture, Tool, ToolContext, ToolOutput, ToolSpec, Usage};
+use ctxkit_core::{
+    Access, BoxFuture, Spending, Tool, ToolContext, ToolOutput, ToolSpec, Usage,
+    internal::fill_inline,
+};
 use ctxkit_thread::ThreadId;
 pub use pointer::Pointer;
 use schemars::JsonSchema;
@@ -10,7 +13,6 @@ use serde::Deserialize;
 use crate::{
     Outcome, Report, SubagentWording, Unfinished,
     setup::{Setup, refuse_blank, setters},
-    wording::fill,
 };
 
 /// The `finder {query}` tool: a child that can only read, and answers with places in the workspace.
@@ -36,6 +38,8 @@ pub struct Pointers {
     pub thread: Option<ThreadId>,
     /// What the child spent.
     pub usage: Usage,
+    /// The same by model, and in money.
+    pub spending: Spending,
 }
 
 impl Finder {
@@ -68,8 +72,8 @@ impl Finder {
         if report.outcome == Outcome::Done {
             let (pointers, dropped) = pointer::gather(&answer, &self.workspace);
             if !pointers.is_empty() || dropped == 0 {
-                let (thread, usage) = (report.thread, report.usage);
-                return Ok(Pointers { pointers, dropped, thread, usage });
+                let Report { thread, usage, spending, .. } = report;
+                return Ok(Pointers { pointers, dropped, thread, usage, spending });
             }
             report.outcome =
                 Outcome::Failed("the finder named only places that do not exist".into());
@@ -77,7 +81,7 @@ impl Finder {
         Err(self.setup.bound(report, caller).into())
     }
 
-    fn report(&self, Pointers { pointers, dropped, thread, usage }: Pointers) -> Report {
+    fn report(&self, Pointers { pointers, dropped, thread, usage, spending }: Pointers) -> Report {
         let line = |pointer: &Pointer| match &*pointer.note {
             "" => pointer.to_string(),
             note => format!("{pointer} - {note}"),
@@ -85,8 +89,10 @@ impl Finder {
         let wording = &self.setup.wording;
         let mut lines: Vec<_> = pointers.iter().map(line).collect();
         lines.extend(pointers.is_empty().then(|| wording.no_pointers.to_string()));
-        lines.extend((dropped > 0).then(|| fill(&wording.pointers_dropped, "count", dropped)));
-        Report { thread, usage, ..Report::new(Outcome::Done, lines.join("\n")) }
+        lines.extend(
+            (dropped > 0).then(|| fill_inline(&wording.pointers_dropped, &[("count", &dropped)])),
+        );
+        Report { thread, usage, spending, ..Report::new(Outcome::Done, lines.join("\n")) }
     }
 }
 

@@ -6,7 +6,8 @@ use std::{collections::HashSet, sync::Arc};
 use ctxkit_assemble::Workspace;
 use ctxkit_compact::{abridge, head, transcript};
 use ctxkit_core::{
-    Cancel, Estimate, Llm, Message, Pin, PinKind, PinState, Role, Share, Tool, quote,
+    Cancel, Estimate, Llm, Message, Pin, PinKind, PinState, Role, Share, Tool,
+    internal::fill_inline, quote,
 };
 use ctxkit_thread::{EntryKind, Item, Part, PartState, Thread, View};
 pub use draft::HandoffDraft;
@@ -15,7 +16,6 @@ use crate::{
     Budget, Outcome, Report, SubagentWording, Unfinished,
     reader::{Question, Reader},
     setup::refuse_blank,
-    wording::fill,
 };
 
 /// How much of the second model's window the list of touched files may take.
@@ -109,7 +109,7 @@ impl Handoff {
         let mut reader = Reader::new(&*self.llm, self.budget, &self.wording, cancel);
         let answered = reader.answer(&self.question(goal, &touched), &record, goal).await;
         let unfinished = |outcome, text: &str| {
-            let report = Report { usage: reader.usage, ..Report::new(outcome, text) };
+            let report = Report::new(outcome, text).having_spent(reader.spending.clone());
             Unfinished::from(report.bounded(self.budget.report, &Estimate, &self.wording))
         };
         let answer = answered.map_err(|outcome| unfinished(outcome, ""))?;
@@ -126,12 +126,21 @@ impl Handoff {
             return Err(unfinished(Outcome::Silent, ""));
         }
         let (from, goal) = (thread.id().clone(), goal.trim().to_owned());
-        let opening = fill(&self.wording.continues, "thread", &from);
+        let opening = fill_inline(&self.wording.continues, &[("thread", &from)]);
         let text = abridge(&text, self.budget.report, &Estimate);
         let message = format!("{opening}\n\n{text}\n\n{} {goal}", self.wording.goal);
         let is_skill = |pin: &&Pin| pin.kind == PinKind::Skill && pin.state == PinState::InForce;
         let skills = thread.view().pins().filter(is_skill).cloned().collect();
-        Ok(HandoffDraft { from, goal, message, files, skills, follow: true, usage: reader.usage })
+        Ok(HandoffDraft {
+            from,
+            goal,
+            message,
+            files,
+            skills,
+            follow: true,
+            usage: reader.spending.usage(),
+            spending: reader.spending,
+        })
     }
 
     fn question(&self, goal: &str, touched: &[&str]) -> Question<'_> {

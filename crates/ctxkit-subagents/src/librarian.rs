@@ -2,7 +2,9 @@ mod tools;
 
 use std::sync::Arc;
 
-use ctxkit_core::{Access, BoxFuture, Tool, ToolContext, ToolOutput, ToolSpec};
+use ctxkit_core::{
+    Access, BoxFuture, Tool, ToolContext, ToolOutput, ToolSpec, internal::fill_inline,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tools::Visit;
@@ -10,7 +12,6 @@ use tools::Visit;
 use crate::{
     Brief, Outcome, RepoHost, Report, SubagentWording,
     setup::{Setup, refuse_blank, setters},
-    wording::fill,
 };
 
 /// The `librarian {query}` tool: a child that researches the repositories of a [`RepoHost`].
@@ -49,7 +50,10 @@ impl Librarian {
         }
         let visit = Visit::new(self.host.clone(), self.setup.wording.clone());
         let brief = (self.setup.brief(format!("librarian: {query}"), query))
-            .with_system(fill(&self.setup.wording.librarian, "host", self.host.description()))
+            .with_system(fill_inline(
+                &self.setup.wording.librarian,
+                &[("host", &self.host.description())],
+            ))
             .inheriting_nothing()
             .without_workspace();
         let mut report = self.setup.run(visit.tools().fold(brief, Brief::with_tool), caller).await;
@@ -61,7 +65,7 @@ impl Librarian {
 }
 
 fn describe(wording: &SubagentWording, host: &dyn RepoHost) -> ToolSpec {
-    let description = fill(&wording.librarian_tool, "host", host.description());
+    let description = fill_inline(&wording.librarian_tool, &[("host", &host.description())]);
     ToolSpec::of::<Arguments>(Librarian::NAME, description)
 }
 

@@ -115,7 +115,8 @@ impl ReadThread {
             Err(outcome) => Report::new(outcome, ""),
         };
         let report = report.bounded(self.budget.report, counter(caller), &self.wording);
-        Report { thread: threads.last().map(|it| it.id().clone()), usage: reader.usage, ..report }
+        Report { thread: threads.last().map(|it| it.id().clone()), ..report }
+            .having_spent(reader.spending)
     }
 
     /// All that was said and done, oldest first. Pins and summaries are neither.

@@ -2,11 +2,11 @@
 
 use ctxkit_compact::{abridge, head};
 use ctxkit_core::{
-    Cancel, Estimate, Limits, Llm, LlmError, Message, Request, Share, Stop, TokenCounter as _,
-    Tokens, Usage, quote,
+    Cancel, Estimate, Limits, Llm, LlmError, Message, Purpose, Request, Share, Spending, Stop,
+    TokenCounter as _, Tokens, internal::fill_inline, internal::trace, quote,
 };
 
-use crate::{Budget, Outcome, SubagentWording, wording::fill};
+use crate::{Budget, Outcome, SubagentWording};
 
 /// Nothing is known of how the model counts, so a good part of its hard limit stays free.
 const REQUEST_SHARE: Share = Share::percent(75);
@@ -29,7 +29,7 @@ pub(crate) struct Reader<'a> {
     steps: usize,
     /// By our count, where the provider reports none.
     spent: Tokens,
-    pub(crate) usage: Usage,
+    pub(crate) spending: Spending,
     /// Whether any answer met the output limit.
     pub(crate) was_cut_off: bool,
 }
@@ -51,7 +51,7 @@ impl<'a> Reader<'a> {
     ) -> Self {
         let limits = llm.model().limits;
         let room = limits.hard_limit() * REQUEST_SHARE;
-        let (halvings, steps, spent, usage, was_cut_off) = Default::default();
+        let (halvings, steps, spent, spending, was_cut_off) = Default::default();
         Self {
             llm,
             budget,
@@ -62,7 +62,7 @@ impl<'a> Reader<'a> {
             halvings,
             steps,
             spent,
-            usage,
+            spending,
             was_cut_off,
         }
     }
@@ -133,7 +133,10 @@ impl<'a> Reader<'a> {
             return only.clone();
         }
         let numbered = extracts.iter().zip(1..).map(|(extract, number)| {
-            format!("{}\n{extract}", fill(&self.wording.extract_part, "number", number))
+            format!(
+                "{}\n{extract}",
+                fill_inline(&self.wording.extract_part, &[("number", &number)])
+            )
         });
         numbered.collect::<Vec<_>>().join("\n\n")
     }
@@ -161,8 +164,8 @@ impl<'a> Reader<'a> {
         // Names and paths make the words of an answer about two tokens each.
         let words = (self.budget.report.min(limits.reply_room()).get() / 2).max(10);
         let text = format!("{}\n\n{}", quote("record", &[], piece), question.ending);
-        let request =
-            Request::new([Message::user(text)]).with_system(fill(question.system, "words", words));
+        let request = Request::new([Message::user(text)])
+            .with_system(fill_inline(question.system, &[("words", &words)]));
         let allowance = limits.output_allowance(Estimate.request(&request));
         request.with_max_output(allowance)
     }
@@ -182,7 +185,7 @@ impl<'a> Reader<'a> {
             return Err(Outcome::OutOfTokens(self.budget.tokens));
         }
         self.steps += 1;
-        let asked = self.cancel.guard(async { self.llm.complete(&request).await });
+        let asked = self.cancel.guard(trace::complete(self.llm, &request));
         let reply = match asked.await.ok_or(Outcome::Cancelled)? {
             Ok(reply) => reply,
             Err(LlmError::Overflow(overflow)) if self.halvings < MAX_HALVINGS => {
@@ -197,7 +200,7 @@ impl<'a> Reader<'a> {
             Err(error) => return Err(Outcome::Failed(error.to_string())),
         };
         let text = reply.text().trim().to_owned();
-        self.usage += reply.usage.unwrap_or_default();
+        self.spending.add(Purpose::Steps, Some(self.llm.model()), reply.usage.unwrap_or_default());
         self.spent += reply.usage.map_or_else(|| size + Estimate.text(&text), |it| it.total());
         match reply.stop {
             _ if reply.calls().next().is_some() => {

@@ -1,11 +1,14 @@
 use std::{fmt, sync::Arc};
 
 use ctxkit_compact::{Totals, abridge};
-use ctxkit_core::{TokenCounter, Tokens, ToolOutput, Touch, Usage, quote};
+use ctxkit_core::{
+    Spending, TokenCounter, Tokens, ToolOutput, Touch, Usage, internal::fill_inline, quote,
+};
 use ctxkit_thread::ThreadId;
+use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{SubagentWording, wording::fill};
+use crate::SubagentWording;
 
 /// How many changed files the parent's model is told of by name.
 const MAX_NAMED: usize = 50;
@@ -15,7 +18,7 @@ const MAX_CAUSE: Tokens = Tokens::new(300);
 const SEAMS: Tokens = Tokens::new(8);
 
 /// What came of a run. It is all that a parent learns of its child.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
     /// How it ended.
@@ -29,9 +32,12 @@ pub struct Report {
     pub thread: Option<ThreadId>,
     /// What the run spent, with its summaries and its children.
     pub usage: Usage,
+    /// The same by purpose and by model, and in money.
+    pub spending: Spending,
     /// The run's own requests, compaction, time and cost. Its children's are in their threads.
     pub totals: Totals,
     /// What the parent's model can call that thread, if it has a tool that reads threads.
+    #[serde(skip)]
     pub(crate) name: Option<ChildName>,
 }
 
@@ -65,6 +71,7 @@ impl Report {
             outcome,
             text,
             changed: Vec::new(),
+            spending: Spending::default(),
             totals: Totals::default(),
             thread: None,
             usage,
@@ -80,7 +87,7 @@ impl Report {
         let is_done = self.outcome == Outcome::Done;
         let mut sections = vec![match is_done {
             true => wording.report.to_string(),
-            false => fill(&wording.unfinished, "outcome", &self.outcome),
+            false => fill_inline(&wording.unfinished, &[("outcome", &self.outcome)]),
         }];
         let name = self.name.map(|name| name.to_string());
         let thread = name.as_deref().map(|name| ("thread", name));
@@ -90,14 +97,19 @@ impl Report {
         }
         if !self.changed.is_empty() {
             let named = &self.changed[..self.changed.len().min(MAX_NAMED)];
-            sections.push(fill(&wording.changed, "count", self.changed.len()));
+            sections.push(fill_inline(&wording.changed, &[("count", &self.changed.len())]));
             sections.push(quote("files", &[], &named.join("\n")));
         }
         let mut output = ToolOutput::from(sections.join("\n"));
         output.is_error = !is_done;
         output.effects.touched = self.changed.into_iter().map(Touch::changed).collect();
         output.effects.usage = self.usage;
+        output.effects.spending = self.spending;
         output
+    }
+
+    pub(crate) fn having_spent(self, spending: Spending) -> Self {
+        Self { usage: spending.usage(), spending, ..self }
     }
 
     pub(crate) fn failed(cause: impl fmt::Display) -> Self {
@@ -115,8 +127,9 @@ impl Report {
             *cause = abridge(cause, MAX_CAUSE, counter).into_owned();
         }
         if ctxkit_compact::head(&self.text, budget, counter).len() < self.text.len() {
-            let mut marker = fill(&wording.shortened, "bytes", self.text.len());
-            marker.extend(self.name.map(|name| fill(&wording.whole_in, "thread", name)));
+            let mut marker = fill_inline(&wording.shortened, &[("bytes", &self.text.len())]);
+            marker
+                .extend(self.name.map(|name| fill_inline(&wording.whole_in, &[("thread", &name)])));
             let room = budget - counter.text(&marker) - SEAMS;
             self.text = format!("{}\n{marker}", abridge(&self.text, room, counter));
         }
@@ -146,7 +159,8 @@ impl From<Report> for Unfinished {
 }
 
 /// How a run ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outcome {
     /// The model gave its answer.

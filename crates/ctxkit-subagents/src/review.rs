@@ -203,7 +203,11 @@ impl Review {
                 verdict.checks.len()
             )),
         };
-        Report { usage: verdict.usage, ..Report::new(outcome, verdict.to_string()) }
+        Report {
+            usage: verdict.usage,
+            spending: verdict.spending(),
+            ..Report::new(outcome, verdict.to_string())
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 use std::{any::Any, fmt, panic::AssertUnwindSafe, sync::Arc};
 
 use async_lock::Semaphore;
-use ctxkit_core::{BoxFuture, Cancel, ToolContext};
+use ctxkit_core::{BoxFuture, ToolContext, internal::CancelOnDrop};
 use ctxkit_thread::Thread;
 use futures::FutureExt as _;
 
@@ -115,15 +115,6 @@ pub(crate) struct MainThread(pub(crate) Thread);
 fn can_read_threads(caller: &ToolContext) -> bool {
     let tools = caller.get::<Thread>().map(|thread| &thread.view().preamble().tools);
     tools.is_some_and(|tools| tools.iter().any(|tool| &*tool.name == READ_THREAD))
-}
-
-/// Reaches work that a runner has spawned, which dropping its future would leave running.
-struct CancelOnDrop(Cancel);
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        self.0.cancel();
-    }
 }
 
 fn panicked(panic: &dyn Any) -> Report {

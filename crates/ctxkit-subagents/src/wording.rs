@@ -1,4 +1,4 @@
-use std::{fmt::Display, sync::Arc};
+use std::sync::Arc;
 
 /// The words that subagents put before a model. Each says which `{name}` is filled in.
 ///
@@ -189,11 +189,6 @@ impl Default for SubagentWording {
             abandoned: "[The user later undid this:]".into(),
         }
     }
-}
-
-/// Fills in the one name of a template. The value stays on its line.
-pub(crate) fn fill(template: &str, name: &str, value: impl Display) -> String {
-    template.replace(&format!("{{{name}}}"), &value.to_string().replace(char::is_control, " "))
 }
 
 #[cfg(test)]

@@ -8,11 +8,14 @@
 //! # Ok::<(), conformance::Failure>(())
 //! ```
 
+mod llm;
+
 use std::{error::Error, fmt, time::Duration};
 
 use ctxkit_core::{Limits, Reply, ToolCall};
 use ctxkit_thread::{Change, Event, StoreError, Thread, ThreadId, ThreadQuery, ThreadStore};
 use futures::{FutureExt as _, future};
+pub use llm::llm;
 
 /// Checks that `store` keeps the promises of [`ThreadStore`].
 ///

@@ -3,7 +3,8 @@
 //! [`Scripted`] is a model that says what you tell it to. [`Strict`] wraps a model and rejects what
 //! providers reject. The functions of [`check`] list all that is wrong with a request, or with
 //! its JSON body in any [`Dialect`]. A [`script`] plays user, model and tools against an agent and
-//! checks every request that it builds. [`conformance`] tests a store of threads.
+//! checks every request that it builds. [`conformance`] tests a store of threads or a model
+//! client, and [`StrategyTest`] tests a compaction strategy.
 //!
 //! ```
 //! use ctxkit_core::{Limits, Llm, Message, Reply, Request, Role, ToolResult};
@@ -36,10 +37,12 @@ mod seal;
 #[cfg(feature = "server")]
 mod server;
 mod shared;
+mod strategy_test;
 mod strict;
 
 pub use dialect::Dialect;
 pub use scripted::Scripted;
 #[cfg(feature = "server")]
 pub use server::{Fault, Received, Server};
+pub use strategy_test::StrategyTest;
 pub use strict::Strict;

@@ -169,7 +169,10 @@ impl Thread {
         view_of: impl FnOnce(&Self) -> Result<View, ThreadError>,
     ) -> Result<Self, ThreadError> {
         events.retain(|event| {
-            !matches!(event.kind, Kind::Started(_) | Kind::Moved { .. } | Kind::Labelled { .. })
+            !matches!(
+                event.kind,
+                Kind::Started(_) | Kind::Moved { .. } | Kind::Labelled { .. } | Kind::Spent { .. }
+            )
         });
         let header = Header {
             id: ThreadId::random(),

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use ctxkit_core::{Block, Content, Model, Pin, Reply, Tokens, Touch};
+use ctxkit_core::{Block, Content, Model, Pin, Reply, Spending, Tokens, Touch};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -102,6 +102,10 @@ pub(crate) enum Kind {
         labels: Arc<Labels>,
     },
     PolicySet(Arc<PolicyInfo>),
+    /// Something other than a reply was paid for.
+    Spent {
+        charges: Arc<Spending>,
+    },
     ModelSet(Arc<Model>),
     PreambleSet(Arc<Preamble>),
     Calibrated(Arc<Gauge>),

@@ -47,6 +47,7 @@ mod logged;
 mod preamble;
 mod repair;
 mod source;
+mod spending;
 mod store;
 mod thread;
 mod view;

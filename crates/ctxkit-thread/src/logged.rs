@@ -104,7 +104,7 @@ impl Thread {
         let (mut kind, free) = (event.kind.clone(), self.last_id.next());
         let is_taken = kind.entry().is_some_and(|id| id < free);
         match &mut kind {
-            Kind::Started(_) | Kind::Moved { .. } => return Ok(()),
+            Kind::Started(_) | Kind::Moved { .. } | Kind::Spent { .. } => return Ok(()),
             Kind::Said(words) | Kind::Noted(words) if is_taken => Arc::make_mut(words).id = free,
             Kind::Pinned { id, .. } if is_taken => *id = free,
             Kind::Replied(replied) if is_taken => Arc::make_mut(replied).id = free,

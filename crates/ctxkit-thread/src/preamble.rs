@@ -1,10 +1,10 @@
 use std::{collections::HashSet, sync::Arc};
 
-use ctxkit_core::{Pin, PinKind, ToolSpec};
+use ctxkit_core::{Pin, PinKind, ToolSpec, internal::is_blank};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ThreadError, repair::is_blank};
+use crate::ThreadError;
 
 /// JSON parsers stop at about 128 levels, so a thread with a deeper schema could not be loaded.
 const MAX_SCHEMA_DEPTH: usize = 100;

@@ -2,7 +2,9 @@
 
 use std::{collections::HashSet, fmt, sync::Arc};
 
-use ctxkit_core::{Accepts, Block, Content, Image, Role, ToolCall, ToolResult, ToolSpec, quote};
+use ctxkit_core::{
+    Accepts, Block, Content, Image, Role, ToolCall, ToolResult, ToolSpec, internal::is_blank, quote,
+};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -209,11 +211,6 @@ impl Mender<'_> {
     pub(crate) fn report(&mut self, part: PartId, kind: RepairKind) {
         self.repairs.push(Repair { part, kind });
     }
-}
-
-/// Providers differ on what white space is, so control characters and the BOM count too.
-pub(crate) fn is_blank(text: &str) -> bool {
-    text.chars().all(|c| c.is_whitespace() || c.is_control() || c == '\u{feff}')
 }
 
 /// A full parse, since skipping over values would let lone surrogates and endless nesting through.

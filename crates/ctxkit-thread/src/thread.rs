@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use ctxkit_core::{
     Block, Content, Estimate, Message, Model, Pin, Reply, TokenCounter, Tokens, ToolOutput, Touch,
-    Usage,
+    Usage, internal::is_blank,
 };
 
 use crate::{
@@ -10,7 +10,6 @@ use crate::{
     Preamble, Restoration, ThreadBuilder, ThreadError, ThreadId, View, entry,
     event::{self, Answered, Counted, Header, Kind, Outcome, Replied, Words},
     log::Log,
-    repair::is_blank,
 };
 
 const MAX_TITLE_CHARS: usize = 80;
@@ -228,7 +227,7 @@ impl Thread {
         Ok(self.view.pending())
     }
 
-    /// Gives a call its result, and adds the pins among its effects.
+    /// Gives a call its result, adds the pins among its effects, and records what it spent.
     ///
     /// # Errors
     ///
@@ -244,6 +243,7 @@ impl Thread {
         for pin in effects.pins {
             self.pin(pin);
         }
+        self.charge_for_tool(effects.usage, effects.spending);
         Ok(())
     }
 

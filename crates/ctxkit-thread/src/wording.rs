@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use ctxkit_core::internal::is_blank;
 use serde::{Deserialize, Serialize};
 
 /// The words that a thread itself puts before the model.
@@ -53,7 +54,7 @@ impl Default for ThreadWording {
 impl ThreadWording {
     pub(crate) fn without_blanks(self) -> Self {
         let default = Self::default();
-        let or = |own: Arc<str>, other| if crate::repair::is_blank(&own) { other } else { own };
+        let or = |own: Arc<str>, other| if is_blank(&own) { other } else { own };
         Self {
             no_output: or(self.no_output, default.no_output),
             no_content: or(self.no_content, default.no_content),

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use ctxkit_core::{Cancel, Tool, ToolOutput};
+use ctxkit_core::{Cancel, Tool, ToolOutput, internal::fill};
 use output::Output;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,7 +18,6 @@ use tokio::time::timeout;
 use crate::{
     FnTool, Secrets, ToolWording,
     process::{GRACE, Group},
-    wording::fill,
 };
 
 /// The `shell` tool, which runs commands. It needs a Tokio runtime.

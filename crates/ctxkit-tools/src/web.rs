@@ -12,13 +12,13 @@ use std::{
     time::Duration,
 };
 
-use ctxkit_core::{Access, Cancel, Tool, ToolOutput, quote};
+use ctxkit_core::{Access, Cancel, Tool, ToolOutput, internal::fill, quote};
 use fetch::WebError;
 use page::Page;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{FnTool, ToolWording, wording::fill};
+use crate::{FnTool, ToolWording};
 
 const PART_BYTES: usize = 30_000;
 /// How many pages are kept, so that the parts of one come from a single download.

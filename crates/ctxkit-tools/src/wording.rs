@@ -1,4 +1,4 @@
-use std::{fmt::Display, sync::Arc};
+use std::sync::Arc;
 
 use ctxkit_core::FnWording;
 
@@ -141,18 +141,4 @@ impl From<&ToolWording> for FnWording {
         wording.cancelled = tools.cancelled.clone();
         wording
     }
-}
-
-/// Puts `values` in the place of their names. A value is never itself searched for names.
-pub(crate) fn fill(template: &str, values: &[(&str, &dyn Display)]) -> String {
-    let mut pieces = template.split('{');
-    let mut text = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let filled = piece.split_once('}').and_then(|(name, rest)| {
-            let (_, value) = values.iter().find(|(known, _)| *known == name)?;
-            Some(format!("{value}{rest}"))
-        });
-        text += &filled.unwrap_or_else(|| format!("{{{piece}"));
-    }
-    text
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub use builder::ConversationBuilder;
 use ctxkit_assemble::{Draft, Editor, MemoryFiles, Trust, Workspace};
 use ctxkit_compact::{Compaction, Engine};
-use ctxkit_core::{Llm, Message, Model, Role, Usage};
+use ctxkit_core::{Llm, Message, Model, Purpose, Role, Spending, Usage};
 use ctxkit_thread::{EntryId, Thread};
 use notices::Notices;
 pub use prepared::Prepared;
@@ -117,7 +117,9 @@ impl Conversation {
     /// [`Summary`](ctxkit_compact::CompactError::Summary), if the summary fails or would be no
     /// smaller. The thread is then unchanged, and the attempt counts in [`usage`](Self::usage).
     pub async fn compact(&mut self, focus: Option<&str>) -> Result<Compaction, Error> {
-        Ok(self.engine.summarize(focus).await?)
+        let compaction = self.engine.summarize(focus).await?;
+        self.charge_for(&compaction);
+        Ok(compaction)
     }
 
     /// Stores what is not stored yet. After a failure it can be called again. With no
@@ -153,11 +155,19 @@ impl Conversation {
     }
 
     /// What replies, summaries and tools have spent since the conversation was built. A reply that
-    /// reports nothing counts as we count it.
+    /// reports nothing counts as we count it. [`Thread::spending`] covers the thread's whole life, by
+    /// purpose and by model.
     pub fn usage(&self) -> Usage {
         let mut usage = self.usage;
         usage += self.engine.usage();
         usage
+    }
+
+    /// Logs what summaries cost, so that it is still known after a resume.
+    fn charge_for(&mut self, compaction: &Compaction) {
+        let mut spending = Spending::default();
+        spending.add(Purpose::Summaries, self.setup.summary_model(), compaction.usage);
+        self.engine.thread_mut().charge(spending);
     }
 
     fn on(thread: Thread, mut setup: Setup) -> Result<Self, Error> {

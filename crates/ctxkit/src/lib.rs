@@ -42,13 +42,18 @@
 //!
 //! - `tiktoken`: the exact counter, `O200k`.
 //! - `postgres`: `thread::PostgresStore`.
+//! - `async-openai` and `rig`: the modules of those names, which adapt [`manage`] to those crates.
 
 mod agent;
+#[cfg(feature = "async-openai")]
+pub mod async_openai;
 mod conversation;
 mod error;
 mod manage;
 mod overview;
 mod paths;
+#[cfg(feature = "rig")]
+pub mod rig;
 
 pub use agent::{Agent, AgentBuilder, AgentEvent, Approval, Decision, Handle, Progress};
 pub use conversation::{CallWording, Conversation, ConversationBuilder, Prepared};

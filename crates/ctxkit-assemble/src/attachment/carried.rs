@@ -1,9 +1,8 @@
 //! Finds the attachments in a message that was sent.
 
-use ctxkit_core::Block;
+use ctxkit_core::{Block, internal::one_line};
 
 use super::{Attachment, LABEL_CHARS, Material};
-use crate::budget::one_line;
 
 const OPENING: &str = "<attachment ";
 

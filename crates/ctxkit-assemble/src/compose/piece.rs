@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, io, ops::RangeInclusive, sync::Arc};
 
-use ctxkit_core::{Content, Image, Tokens, Touch, quote};
+use ctxkit_core::{Content, Image, Tokens, Touch, internal::fill_inline, quote};
 
 use crate::{
     Diagnostic, FileKind, Metadata, Terminal, Workspace, WorkspaceWording,
@@ -12,7 +12,6 @@ use crate::{
     files::{self, Source},
     place::Place,
     walk::{Order, Walk},
-    wording::fill,
 };
 
 const MAX_TREE_ENTRIES: usize = 400;
@@ -204,7 +203,7 @@ impl Piece {
                     return text(wrap(whole), None);
                 };
                 let bytes = whole.len() - start.len() - end.len();
-                let gap = fill(&wording.middle_cut, &[("bytes", &bytes)]);
+                let gap = fill_inline(&wording.middle_cut, &[("bytes", &bytes)]);
                 return text(wrap(&[start, &gap, end].join("\n")), Some("its start and its end"));
             }
             Body::Text(excerpt, whole) => (excerpt, *whole),
@@ -222,10 +221,10 @@ impl Piece {
         let note = match whole {
             Whole::File { bytes, first_line } => {
                 let line = first_line.saturating_add(budget::next_line(shown) - 1);
-                fill(&wording.file_cut, &[("bytes", &bytes), ("line", &line)])
+                fill_inline(&wording.file_cut, &[("bytes", &bytes), ("line", &line)])
             }
-            Whole::Text { bytes } => fill(&wording.text_cut, &[("bytes", &bytes)]),
-            Whole::Output { bytes } => fill(&wording.output_cut, &[("bytes", &bytes)]),
+            Whole::Text { bytes } => fill_inline(&wording.text_cut, &[("bytes", &bytes)]),
+            Whole::Output { bytes } => fill_inline(&wording.output_cut, &[("bytes", &bytes)]),
             Whole::Listing => wording.listing_cut.to_string(),
         };
         let part = if matches!(whole, Whole::Output { .. }) { "its end" } else { "its start" };
@@ -250,7 +249,7 @@ fn read_file(
     wording: &WorkspaceWording,
 ) -> io::Result<Body> {
     let source = Source::new(place.files.open(&place.path)?)?;
-    let binary = || Body::Note(fill(&wording.binary, &[("path", place), ("bytes", &len)]));
+    let binary = || Body::Note(fill_inline(&wording.binary, &[("path", place), ("bytes", &len)]));
     if source.is_binary() {
         return Ok(source.into_image(len)?.map_or_else(binary, Body::Image));
     }

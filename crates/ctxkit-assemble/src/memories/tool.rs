@@ -1,9 +1,9 @@
-use ctxkit_core::{Access, FnTool, ToolOutput, quote};
+use ctxkit_core::{Access, FnTool, ToolOutput, internal::fill_inline, quote};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Memories, MemoryError, checked};
-use crate::{WorkspaceWording, wording::fill};
+use crate::WorkspaceWording;
 
 const MAX_FOUND: usize = 30;
 
@@ -40,7 +40,7 @@ fn serve(
     }
     if let Some(id) = forget {
         output.effects.forget.push(memories.get(id)?.id);
-        output.content.push(fill(&wording.forget_proposed, &[("id", &id)]).into());
+        output.content.push(fill_inline(&wording.forget_proposed, &[("id", &id)]).into());
     }
     if let Some(query) = query {
         output.content.push(search(memories, wording, &query)?.into());
@@ -61,7 +61,7 @@ fn search(
     let lines: Vec<_> = shown.iter().map(|memory| memory.line()).collect();
     let mut text = quote("memories", &[], &lines.join("\n"));
     if !older.is_empty() {
-        text.extend(["\n", &fill(&wording.more, &[("count", &older.len())])]);
+        text.extend(["\n", &fill_inline(&wording.more, &[("count", &older.len())])]);
     }
     Ok(text)
 }

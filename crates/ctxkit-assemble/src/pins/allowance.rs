@@ -1,10 +1,10 @@
 //! The budget for rules. Compaction never removes a pin, so rules must be bounded as they enter.
 
-use ctxkit_core::{Pin, PinKind, PinState, Share, Tokens};
+use ctxkit_core::{Pin, PinKind, PinState, Share, Tokens, internal::fill_inline};
 use ctxkit_thread::View;
 
 use super::{OVERFLOW, rule_path};
-use crate::{Diagnostic, Workspace, budget, rules::Selected, wording::fill};
+use crate::{Diagnostic, Workspace, budget, rules::Selected};
 
 /// How many rules that have no room are named one by one.
 const MAX_STAND_INS: usize = 20;
@@ -76,7 +76,7 @@ impl<'a> Allowance<'a> {
         if self.left_out > MAX_STAND_INS {
             return Entered::Unnamed;
         }
-        let note = fill(&self.workspace.wording.rule_left_out, &[("path", &document.place)]);
+        let note = fill_inline(&self.workspace.wording.rule_left_out, &[("path", &document.place)]);
         let pin = Pin::new(PinKind::Rule, &*document.key, note);
         Entered::StandIn(pin.with_state(PinState::LeftOut))
     }

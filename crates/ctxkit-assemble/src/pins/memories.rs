@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use ctxkit_core::{Pin, PinKind, quote};
+use ctxkit_core::{Pin, PinKind, internal::fill_inline, quote};
 use ctxkit_thread::{Change, Thread};
 
 use super::{MEMORIES, withdrawal};
-use crate::{Diagnostic, Memory, Workspace, budget, wording::fill};
+use crate::{Diagnostic, Memory, Workspace, budget};
 
 const TAG: &str = "memories";
 
@@ -34,11 +34,11 @@ pub(super) fn pin(
     let shown = if left_out + 1 == lines.len() { budget::head(&whole, budget) } else { &whole };
     let mut text = format!("{}\n{}", wording.memories, quote(TAG, &[], shown));
     if shown.len() < whole.len() {
-        text.extend(["\n", &fill(&wording.memory_cut, &[("id", &newest.id)])]);
+        text.extend(["\n", &fill_inline(&wording.memory_cut, &[("id", &newest.id)])]);
         report(format!("memory {} is cut: the budget is {budget} tokens", newest.id));
     }
     if left_out > 0 {
-        text.extend(["\n", &fill(&wording.memories_left_out, &[("count", &left_out)])]);
+        text.extend(["\n", &fill_inline(&wording.memories_left_out, &[("count", &left_out)])]);
         report(format!("the {left_out} oldest are left out: the budget is {budget} tokens"));
     }
     Ok(Some(Pin::new(PinKind::Memory, MEMORIES, text)))

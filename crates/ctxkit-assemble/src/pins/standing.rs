@@ -1,6 +1,6 @@
 //! The pins that stand for no one file: notes, lists and the environment.
 
-use ctxkit_core::{Pin, PinKind, quote};
+use ctxkit_core::{Pin, PinKind, internal::fill_inline, internal::one_line, quote};
 
 use super::{ENVIRONMENT, LAYERS, ON_REQUEST, SKILLS};
 use crate::{
@@ -8,7 +8,6 @@ use crate::{
     place::Place,
     rules::Selected,
     walk::{Order, Walk},
-    wording::fill,
 };
 
 /// How many entries of the working folder are read, and how many are shown.
@@ -55,7 +54,7 @@ fn list(
     let (lines, left_out) = budget::catalog(entries, workspace.settings.list_budget);
     let mut text = format!("{opening}\n{}", quote(tag, &[], &lines));
     if left_out > 0 {
-        text.extend(["\n", &fill(&workspace.wording.more, &[("count", &left_out)])]);
+        text.extend(["\n", &fill_inline(&workspace.wording.more, &[("count", &left_out)])]);
     }
     Some((text, left_out))
 }
@@ -66,19 +65,19 @@ pub(super) fn environment(workspace: &Workspace) -> Pin {
         |it: &Place| it.on_disk().map_or_else(|| it.to_string(), |it| it.display().to_string());
     let mut lines = Vec::new();
     if workspace.root().is_some() {
-        lines.push(fill(&wording.system, &[("name", &std::env::consts::OS)]));
+        lines.push(fill_inline(&wording.system, &[("name", &std::env::consts::OS)]));
     }
     if !workspace.folder.path.is_empty() {
-        lines.push(fill(&wording.repository, &[("path", &name(&workspace.root))]));
+        lines.push(fill_inline(&wording.repository, &[("path", &name(&workspace.root))]));
     }
     if working.path != workspace.folder.path {
-        lines.push(fill(&wording.root, &[("path", &name(&workspace.folder))]));
+        lines.push(fill_inline(&wording.root, &[("path", &name(&workspace.folder))]));
     }
-    lines.push(fill(&wording.working_folder, &[("path", &name(working))]));
+    lines.push(fill_inline(&wording.working_folder, &[("path", &name(working))]));
     let walk = Walk::new(working, Order::Levels).max_depth(1).max_per_folder(MAX_READ);
     let mut entries = walk.flatten();
     for entry in entries.by_ref().take(MAX_LISTED) {
-        lines.push(entry.marked(budget::one_line(path::name(&entry.place.path), 256)));
+        lines.push(entry.marked(one_line(path::name(&entry.place.path), 256)));
     }
     let is_cut = entries.next().is_some();
     lines.extend(is_cut.then(|| wording.listing_cut.to_string()));

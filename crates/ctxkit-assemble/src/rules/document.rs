@@ -1,4 +1,4 @@
-use ctxkit_core::{Tokens, quote};
+use ctxkit_core::{Tokens, internal::fill_inline, quote};
 
 use super::Route;
 use crate::{
@@ -6,7 +6,6 @@ use crate::{
     front_matter::{self, FrontMatter, Markdown},
     globs,
     place::{Identity, Place, Text},
-    wording::fill,
 };
 
 /// A rule file that was read.
@@ -123,7 +122,7 @@ impl Document {
             return (text, None);
         }
         let line = self.offset + budget::next_line(shown);
-        let note = fill(&wording.guidance_cut, &[("path", &path), ("line", &line)]);
+        let note = fill_inline(&wording.guidance_cut, &[("path", &path), ("line", &line)]);
         (format!("{text}\n{note}"), Some(line))
     }
 }

@@ -1,11 +1,9 @@
-use ctxkit_core::{Access, Content, FnTool, ToolOutput, Touch, quote};
+use ctxkit_core::{Access, Content, FnTool, ToolOutput, Touch, internal::fill_inline, quote};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Skill;
-use crate::{
-    Workspace, compose, fuzzy, ignores::Ignores, path, place::Place, search, wording::fill,
-};
+use crate::{Workspace, compose, fuzzy, ignores::Ignores, path, place::Place, search};
 
 pub(crate) const TOOL_NAME: &str = "skill";
 const MAX_LISTED_FILES: usize = 100;
@@ -49,7 +47,7 @@ impl SkillTool {
             fuzzy::best_matches(query, skills.iter().map(|it| it.name.clone()), MAX_SUGGESTIONS)
         };
         let names = Some(closest(name)).filter(|it| !it.is_empty()).unwrap_or_else(|| closest(""));
-        fill(
+        fill_inline(
             &self.workspace.wording.skill_unknown,
             &[("name", &name), ("names", &names.join(", "))],
         )
@@ -57,7 +55,7 @@ impl SkillTool {
 
     fn load(&self, skill: &Skill) -> ToolOutput {
         let (wording, folder) = (&self.workspace.wording, skill.file.parent());
-        let mut text = fill(&wording.skill_loaded, &[("name", &skill.name)]);
+        let mut text = fill_inline(&wording.skill_loaded, &[("name", &skill.name)]);
         let files = search::files(&folder, &mut Vec::new());
         let private = Private::of(&folder);
         let others = files.iter().filter(|it| it.path != skill.file.path && !private.covers(it));
@@ -68,7 +66,7 @@ impl SkillTool {
             let list = quote("files", &[("folder", &on_disk)], &shown.join("\n"));
             text.extend(["\n", &wording.skill_files, "\n", &list]);
             if !rest.is_empty() {
-                text.extend(["\n", &fill(&wording.more, &[("count", &rest.len())])]);
+                text.extend(["\n", &fill_inline(&wording.more, &[("count", &rest.len())])]);
             }
         }
         ToolOutput::from(text).with_pin(self.workspace.load(skill))

@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
-use ctxkit_core::{Tokens, Usage, fingerprint::Fingerprint};
+use ctxkit_core::{Tokens, Usage, fingerprint::Fingerprint, internal::trace};
 use ctxkit_thread::{EntryId, Item, Part, View};
 use serde::{Deserialize, Serialize};
+use tracing::Instrument as _;
 
 use crate::{Span, Summarizer, SummaryError};
 
@@ -24,7 +25,12 @@ impl SummaryJob {
     /// Has the configured [`Summarizer`] write it.
     pub async fn run(self) -> Summarized {
         let mut spent = Usage::default();
-        let narrative = self.summarizer.summarize(&self.span, &mut spent).await;
+        let traced = trace::summary(self.span.messages.len());
+        let narrative =
+            self.summarizer.summarize(&self.span, &mut spent).instrument(traced.clone()).await;
+        if narrative.is_err() {
+            trace::fail(&traced, "summary_failed");
+        }
         self.written(narrative, spent)
     }
 

@@ -78,7 +78,7 @@ impl<T: BorrowMut<Thread>> Engine<T> {
             self.round.sent = summary::last_sent(view);
         }
         let (before, shrinker) = (view.size(), Shrinker::new(view, &self.compactor.wording));
-        let changes = plan.steps.iter().filter_map(|step| shrinker.change(*step).transpose());
+        let changes = plan.reductions.iter().filter_map(|it| shrinker.change(*it).transpose());
         let mut changes: Vec<_> =
             changes.collect::<Result<_, _>>().map_err(CompactError::InvalidPlan)?;
         let is_planned = plan.reason != Reason::Manual;

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use ctxkit_core::{
-    BoxFuture, Estimate, Limits, Llm, LlmError, Message, Request, Share, Stop, TokenCounter,
-    Tokens, Usage, quote,
+    BoxFuture, Estimate, Limits, Llm, LlmError, Message, Model, Request, Share, Stop, TokenCounter,
+    Tokens, Usage, internal::trace, quote,
 };
 
 use super::{Span, Summarizer, SummaryError, transcript};
@@ -86,7 +86,7 @@ impl ModelSummarizer {
     }
 
     async fn ask(&self, request: &Request, spent: &mut Usage) -> Result<String, SummaryError> {
-        let reply = self.llm.complete(request).await?;
+        let reply = trace::complete(&*self.llm, request).await?;
         *spent += reply.usage.unwrap_or_default();
         let text = reply.text();
         match reply.stop {
@@ -105,6 +105,10 @@ impl Summarizer for ModelSummarizer {
         spent: &'a mut Usage,
     ) -> BoxFuture<'a, Result<String, SummaryError>> {
         Box::pin(self.narrate(span, spent))
+    }
+
+    fn model(&self) -> Option<&Model> {
+        Some(self.llm.model())
     }
 }
 

@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use ctxkit_core::{Reasoning, ToolCall};
+use ctxkit_core::{Reasoning, ToolCall, internal::is_blank};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -196,7 +196,7 @@ fn mark(reasoning: &Reasoning) -> Option<(Place, &str)> {
 
 fn thought(reasoning: &Reasoning) -> Option<Piece<'_>> {
     let (data, thought_signature) = (Kind::Text(&reasoning.text), reasoning.signature.as_deref());
-    let is_empty = prompt::is_blank(&reasoning.text) && thought_signature.is_none();
+    let is_empty = is_blank(&reasoning.text) && thought_signature.is_none();
     (!is_empty).then_some(Piece { data, thought: true, thought_signature })
 }
 

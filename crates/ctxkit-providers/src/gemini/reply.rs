@@ -1,9 +1,11 @@
-use ctxkit_core::{Block, Delta, LlmError, ModelId, Reasoning, Stop, ToolCall, Usage};
+use ctxkit_core::{
+    Block, Delta, LlmError, ModelId, Reasoning, Stop, ToolCall, Usage, internal::is_blank,
+};
 use serde_json::Value;
 
 use super::Place;
 use crate::{
-    host, json, prompt,
+    host, json,
     reply::{self, Assembler, Ended, Payload},
     stop,
 };
@@ -115,7 +117,7 @@ impl Assembler for Chunks {
                     reasoning.into()
                 }
                 // It is never sent back, so its signatures would fall to another block.
-                Draft::Text(text) if prompt::is_blank(&text) => continue,
+                Draft::Text(text) if is_blank(&text) => continue,
                 Draft::Text(text) => text.into(),
                 Draft::Call(call) => call.into(),
                 Draft::Opaque(part) => host::opaque(&part, model),

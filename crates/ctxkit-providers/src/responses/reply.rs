@@ -1,4 +1,6 @@
-use ctxkit_core::{Block, Delta, LlmError, ModelId, Opaque, Reasoning, Reply, Stop, ToolCall};
+use ctxkit_core::{
+    Block, Delta, LlmError, ModelId, Opaque, Reasoning, Reply, Stop, ToolCall, internal::is_blank,
+};
 use serde_json::Value;
 
 use super::{Details, Phase};
@@ -61,7 +63,7 @@ fn text(message: &Value) -> String {
 
 fn message(item: &Value, model: &ModelId) -> Vec<Block> {
     let text = text(item);
-    if prompt::is_blank(&text) {
+    if is_blank(&text) {
         return Vec::new();
     }
     let phase = item["phase"].as_str().map(|phase| json::to_string(&Phase { phase: phase.into() }));
@@ -77,7 +79,7 @@ fn reasoning(item: &Value, later: &[Value], model: &ModelId) -> Reasoning {
     for next in later.iter().take_while(|next| next["type"] != "reasoning") {
         let id = next["id"].as_str().map(String::from);
         match json::text(&next["type"]) {
-            "message" if !prompt::is_blank(&text(next)) => details.messages.push(id),
+            "message" if !is_blank(&text(next)) => details.messages.push(id),
             "function_call" => details.calls.push(id),
             _ => {}
         }

@@ -1,5 +1,5 @@
 use ctxkit_assemble::{Attachment, Draft, FileKind, Workspace};
-use ctxkit_core::{Model, Pin, Usage};
+use ctxkit_core::{Model, Pin, Spending, Usage};
 use ctxkit_thread::{Origin, Thread, ThreadId};
 
 const MAX_FILES: usize = 20;
@@ -24,6 +24,8 @@ pub struct HandoffDraft {
     pub follow: bool,
     /// What drafting it spent.
     pub usage: Usage,
+    /// The same by model, and in money.
+    pub spending: Spending,
 }
 
 impl HandoffDraft {

@@ -38,6 +38,7 @@ impl<F: Fn(HandoffDraft)> HandoffTool<F> {
             Ok(draft) => {
                 let mut output = ToolOutput::from(&*self.handoff.wording.handed_off);
                 output.effects.usage = draft.usage;
+                output.effects.spending = draft.spending.clone();
                 (self.receive)(HandoffDraft { follow: follow.unwrap_or(false), ..draft });
                 output
             }

@@ -5,15 +5,13 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use ctxkit_core::{Access, FnTool, quote};
+use ctxkit_core::{Access, FnTool, internal::fill_inline, quote};
 use futures::FutureExt as _;
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{
-    Page, RepoEntry, RepoError, RepoHost, RepoMatch, RepoPath, SubagentWording, wording::fill,
-};
+use crate::{Page, RepoEntry, RepoError, RepoHost, RepoMatch, RepoPath, SubagentWording};
 
 /// The most that one result shows, and the most of one line or match in it.
 const MAX_BYTES: usize = 40_000;
@@ -157,7 +155,8 @@ impl Visit {
         sections.extend(page.note.clone());
         let rest = (skip < page.items.len()).then(|| Cursor { skip, ..at }.to_string());
         let next = rest.or_else(|| page.next.clone());
-        sections.extend(next.map(|next| fill(&self.wording.next_page, "cursor", next)));
+        sections
+            .extend(next.map(|next| fill_inline(&self.wording.next_page, &[("cursor", &next)])));
         sections.join("\n")
     }
 
@@ -170,7 +169,9 @@ impl Visit {
         let shown = within_a_result(numbered.map(|(line, at)| format!("{at}\t{}", short(line))));
         let mut sections = vec![quote("file", &[("path", &file.to_string())], &shown.join("\n"))];
         let next = first + shown.len();
-        sections.extend((next <= count).then(|| fill(&self.wording.next_lines, "line", next)));
+        sections.extend(
+            (next <= count).then(|| fill_inline(&self.wording.next_lines, &[("line", &next)])),
+        );
         Ok(sections.join("\n"))
     }
 }

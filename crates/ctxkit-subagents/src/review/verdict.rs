@@ -1,7 +1,7 @@
 use std::{cmp::Reverse, collections::HashMap, fmt};
 
 use ctxkit_assemble::Diagnostic;
-use ctxkit_core::Usage;
+use ctxkit_core::{Spending, Usage, internal};
 use ctxkit_thread::ThreadId;
 use serde::Serialize;
 
@@ -70,6 +70,13 @@ impl Verdict {
         Self { status, findings: merge(findings), checks, diagnostics, usage }
     }
 
+    /// What all the checks spent, by model and in money.
+    pub fn spending(&self) -> Spending {
+        let mut spending = Spending::default();
+        spending.extend(self.checks.iter().flat_map(|check| check.spending.clone()));
+        spending
+    }
+
     /// Whether the changes were checked and passed. It is false if no check applied, and for an
     /// empty diff: [`status`](Self::status) tells those apart.
     pub fn is_clean(&self) -> bool {
@@ -121,17 +128,28 @@ pub struct CheckRun {
     pub threads: Vec<ThreadId>,
     /// What they spent.
     pub usage: Usage,
+    #[serde(skip)]
+    pub(super) spending: Spending,
 }
 
 impl CheckRun {
     pub(super) fn new(name: &str, path: &str) -> Self {
-        let (failure, missing_tools, threads, usage) = Default::default();
-        Self { name: name.into(), path: path.into(), failure, missing_tools, threads, usage }
+        let (failure, missing_tools, threads, usage, spending) = Default::default();
+        Self {
+            name: name.into(),
+            path: path.into(),
+            failure,
+            missing_tools,
+            threads,
+            usage,
+            spending,
+        }
     }
 
     pub(super) fn add(&mut self, report: Report) {
         self.threads.extend(report.thread);
         self.usage += report.usage;
+        self.spending.extend(report.spending);
         if report.outcome != Outcome::Done {
             self.failure.get_or_insert_with(|| report.outcome.to_string());
         }
@@ -170,7 +188,7 @@ impl fmt::Display for Finding {
 
 /// A model wrote the text, and a terminal will show it.
 fn one_line(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    internal::one_line(text, usize::MAX)
 }
 
 /// How much a finding matters, from least to most.

@@ -6,6 +6,7 @@ mod fixtures;
 #[cfg(feature = "server")]
 mod http;
 mod invariants;
+mod llm_conformance;
 mod models;
 mod requests;
 #[cfg(feature = "proptest")]
@@ -14,5 +15,6 @@ mod scripts;
 mod server;
 #[cfg(feature = "server")]
 mod server_faults;
+mod strategies;
 #[cfg(feature = "proptest")]
 mod subjects;

@@ -2,7 +2,9 @@
 
 use std::{mem, sync::Arc};
 
-use ctxkit_core::{Block, Content, Reply, Role, ToolCall, ToolResult, is_notice};
+use ctxkit_core::{
+    Block, Content, Reply, Role, ToolCall, ToolResult, internal::is_blank, is_notice,
+};
 
 use super::{
     Importer, Spot, SpotKind, Stretch,
@@ -11,7 +13,6 @@ use super::{
 use crate::{
     Call, EntryId, PartId, Repair, RepairKind, Thread,
     event::{Answered, Counted, Kind, Outcome, Replied, Words},
-    repair::is_blank,
 };
 
 pub(super) struct Exchange<'a> {

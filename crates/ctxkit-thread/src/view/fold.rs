@@ -17,7 +17,7 @@ impl View {
     pub(crate) fn fold(&mut self, kind: &Kind) -> Result<(), ThreadError> {
         match kind {
             Kind::Started(_) | Kind::Titled { .. } | Kind::Moved { .. } => {}
-            Kind::Labelled { .. } | Kind::PolicySet(_) => {}
+            Kind::Labelled { .. } | Kind::PolicySet(_) | Kind::Spent { .. } => {}
             Kind::ModelSet(model) => {
                 self.unsettle_all();
                 let is_same_provider = self.model.id.provider == model.id.provider

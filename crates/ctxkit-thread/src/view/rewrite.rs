@@ -2,12 +2,12 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use ctxkit_core::{Accepts, Block, Content, PinKind, Role, ToolResult};
+use ctxkit_core::{Accepts, Block, Content, PinKind, Role, ToolResult, internal::is_blank};
 
 use super::{View, is_waiting};
 use crate::{
     Change, EntryId, EntryKind, Item, Part, PartId, PartState, Rule, ThreadError, ThreadWording,
-    repair::{Mended, Mender, is_blank, is_object},
+    repair::{Mended, Mender, is_object},
 };
 
 impl View {

@@ -2,13 +2,15 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use ctxkit_core::{Access, BoxFuture, Target, Tool, ToolContext, ToolOutput, ToolSpec};
+use ctxkit_core::{
+    Access, BoxFuture, Target, Tool, ToolContext, ToolOutput, ToolSpec, internal::fill,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::Catalog;
-use crate::{ToolWording, wording::fill};
+use crate::ToolWording;
 
 /// How many tools a search gives.
 const MATCHES: usize = 5;

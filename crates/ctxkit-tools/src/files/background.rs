@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use ctxkit_core::Cancel;
+use ctxkit_core::{Cancel, internal::CancelOnDrop};
 
 /// Runs `work` on a pool of threads. Its signal is given with `cancel`, or when this future is
 /// dropped.
@@ -13,14 +13,6 @@ pub(super) async fn run<T: Send + 'static>(
     let signal = cancel.child();
     let _guard = CancelOnDrop(signal.clone());
     blocking::unblock(move || work(&signal)).await
-}
-
-struct CancelOnDrop(Cancel);
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        self.0.cancel();
-    }
 }
 
 /// A reader that fails once the signal is given, and so stops whatever is reading it.

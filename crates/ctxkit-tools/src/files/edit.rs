@@ -1,5 +1,5 @@
 use bstr::ByteSlice as _;
-use ctxkit_core::ToolOutput;
+use ctxkit_core::{ToolOutput, internal::fill};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -7,7 +7,6 @@ use super::{
     FileError, Job,
     change::{Change, check_size},
 };
-use crate::wording::fill;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -1,6 +1,8 @@
 use std::fmt::Display;
 
-use crate::{ToolWording, wording::fill};
+use ctxkit_core::internal::fill;
+
+use crate::ToolWording;
 
 /// The most text that one call gives, notes aside.
 const MAX_BYTES: usize = 50_000;

@@ -2,7 +2,7 @@ use std::io::{self, BufRead, Read as _};
 
 use bstr::ByteSlice as _;
 use ctxkit_assemble::internal::{Source, version_of};
-use ctxkit_core::{ToolOutput, Touch};
+use ctxkit_core::{ToolOutput, Touch, internal::fill};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -10,7 +10,6 @@ use super::{
     FileError, Job,
     page::{Page, excerpt},
 };
-use crate::wording::fill;
 
 const MAX_LINES: usize = 2_000;
 const MAX_LINE_BYTES: usize = 2_000;

@@ -1,9 +1,9 @@
 use std::fmt::Display;
 
 use ctxkit_assemble::{Diagnostic, FileKind, internal};
+use ctxkit_core::internal::fill;
 
 use super::Job;
-use crate::wording::fill;
 
 type Entry = (String, FileKind);
 

@@ -1,10 +1,9 @@
 use bstr::ByteSlice as _;
-use ctxkit_core::ToolOutput;
+use ctxkit_core::{ToolOutput, internal::fill};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{FileError, Job, change::Change};
-use crate::wording::fill;
 
 const BOM: &str = "\u{FEFF}";
 

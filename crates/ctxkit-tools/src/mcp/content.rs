@@ -2,10 +2,10 @@
 //! a message, and the compaction policy shortens a result after it is logged.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use ctxkit_core::{Content, Image, ToolOutput};
+use ctxkit_core::{Content, Image, ToolOutput, internal::fill};
 use serde_json::{Map, Value};
 
-use crate::{ToolWording, wording::fill};
+use crate::ToolWording;
 
 /// The output for the `result` of a call. `reader` is the tool that reads resources, if it is offered.
 pub(super) fn output(result: &Value, reader: Option<&str>, wording: &ToolWording) -> ToolOutput {

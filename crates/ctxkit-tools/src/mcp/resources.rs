@@ -1,12 +1,11 @@
 //! The tool through which the model lists and reads a server's resources.
 
-use ctxkit_core::{ToolOutput, ToolSpec};
+use ctxkit_core::{ToolOutput, ToolSpec, internal::fill};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{McpError, McpServer, content, link::Link};
-use crate::wording::fill;
 
 /// The tool's name after `server__`.
 pub(super) const NAME: &str = "resources";

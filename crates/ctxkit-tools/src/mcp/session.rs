@@ -8,12 +8,11 @@ use std::{
     },
 };
 
-use ctxkit_core::{Pin, PinKind, ToolSpec, quote};
+use ctxkit_core::{Pin, PinKind, ToolSpec, internal::fill, quote};
 use globset::{Glob, GlobSet};
 use serde_json::{Value, json};
 
 use super::{McpError, McpServer, link::Link, name, resources};
-use crate::wording::fill;
 
 /// The most pages of a list that are asked for.
 const MAX_PAGES: usize = 100;

@@ -12,6 +12,7 @@ use std::{
 use ctxkit_assemble::{McpConfig, Trust, Workspace};
 use ctxkit_core::{
     Access, BoxFuture, Pin, PinKind, PinState, Target, Tool, ToolContext, ToolOutput, ToolSpec,
+    internal::fill,
 };
 use ctxkit_thread::Thread;
 use futures::future::join_all;
@@ -21,7 +22,6 @@ use super::{McpConnection, McpError, McpServer};
 use crate::{
     Catalog, Secrets, ToolWording,
     catalog::gateway::{self, Gateway, Request},
-    wording::fill,
 };
 
 /// The name of the fixed tool.

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use ctxkit_core::{Access, Block, BoxFuture, Tool, ToolCall, ToolContext, ToolOutput, ToolSpec};
+use ctxkit_core::{
+    Access, Block, BoxFuture, Tool, ToolCall, ToolContext, ToolOutput, ToolSpec, internal::fill,
+};
 use ctxkit_thread::Thread;
 use serde_json::{Map, Value, json};
 
@@ -12,7 +14,6 @@ use super::{
     resources,
     session::{Action, Offered, Session},
 };
-use crate::wording::fill;
 
 pub(super) struct McpTool {
     pub(super) session: Arc<Session>,

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use ctxkit_core::BoxFuture;
+use ctxkit_core::{BoxFuture, internal::fill};
 use ctxkit_subagents::{Page, RepoEntry, RepoError, RepoHost, RepoMatch, RepoPath};
 
 use super::{
@@ -14,7 +14,6 @@ use super::{
 use crate::{
     ToolWording,
     git::{Git, MAX_OUTPUT_BYTES, Printed},
-    wording::fill,
 };
 
 const MAX_MATCH_BYTES: usize = 400;

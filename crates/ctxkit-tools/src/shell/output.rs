@@ -3,10 +3,11 @@
 use std::{collections::VecDeque, io};
 
 use blocking::Unblock;
+use ctxkit_core::internal::fill;
 use futures::AsyncReadExt as _;
 
 use super::screen;
-use crate::{ToolWording, wording::fill};
+use crate::ToolWording;
 
 /// Output is kept whole up to the sum of these two. They only bound memory: it is the compaction
 /// policy that shortens a result for the model, after it is logged.

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use ctxkit_assemble::Workspace;
+use ctxkit_assemble::{Memories, Workspace};
 use ctxkit_compact::{CompactWording, Recall, Strategy, Summarizer};
 use ctxkit_core::{InvalidSetting, TokenCounter, Tokens, Tool, TouchKind};
 use ctxkit_subagents::Subagents;
@@ -64,6 +64,11 @@ impl AgentBuilder {
         self.with(|conversation| conversation.workspace(workspace))
     }
 
+    /// Shows these memories to the model, as [`ConversationBuilder::memories`] does.
+    pub fn memories(self, memories: Memories) -> Self {
+        self.with(|conversation| conversation.memories(memories))
+    }
+
     /// Compacts by this, not by the default [`Policy`](crate::Policy).
     pub fn strategy(self, strategy: impl Strategy + 'static) -> Self {
         self.with(|conversation| conversation.strategy(strategy))
@@ -78,6 +83,12 @@ impl AgentBuilder {
     /// needs no runtime: the summary makes progress whenever the agent's own future is polled.
     pub fn background_summaries(self) -> Self {
         self.with(ConversationBuilder::background_summaries)
+    }
+
+    /// Puts each request, reply, call and result of this agent and its subagents into its `tracing`
+    /// span. By default spans hold no content, since it can be private and large.
+    pub fn trace_content(self) -> Self {
+        self.with(ConversationBuilder::trace_content)
     }
 
     /// Uses other words for placeholders and summaries.

@@ -3,11 +3,14 @@ use std::{sync::Arc, time::Duration};
 use ctxkit_core::{Access, LlmError, Reply, ToolOutput};
 use ctxkit_subagents::Report;
 use ctxkit_thread::{Call, ThreadId};
+use serde::Serialize;
 
 use crate::Overview;
 
 /// Something that an agent or one of its subagents did, for a user interface or a log.
-#[derive(Clone, Debug)]
+///
+/// It serializes as an object with `thread`, `depth`, a `type` such as `"held_back"`, and `data`.
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct AgentEvent {
     /// The thread that it happened in.
@@ -15,11 +18,13 @@ pub struct AgentEvent {
     /// How many agents lie above that thread: zero for the main one.
     pub depth: usize,
     /// What happened.
+    #[serde(flatten)]
     pub progress: Progress,
 }
 
 /// What an [`AgentEvent`] tells.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "type", content = "data", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Progress {
     /// A run began, in a thread of this title.

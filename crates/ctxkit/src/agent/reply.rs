@@ -3,8 +3,9 @@
 use std::time::Instant;
 
 use ctxkit_compact::Situation;
-use ctxkit_core::{Delta, LlmError, Reply, Request, Stop};
+use ctxkit_core::{Delta, Llm, LlmError, Reply, Request, Stop, internal::trace};
 use futures::{FutureExt as _, StreamExt as _};
+use tracing::Instrument as _;
 
 use super::{
     Progress,
@@ -74,7 +75,21 @@ impl Run<'_> {
 
     /// `shown` gathers the text as it streams, so that the caller has it if this is dropped.
     async fn ask(&self, request: &Request, shown: &mut String) -> Result<Reply, Error> {
-        let llm = self.agent.conversation.setup.llm()?;
+        let setup = &self.agent.conversation.setup;
+        let llm = setup.llm()?;
+        let chat = trace::Chat::start(llm.model(), request, setup.traces_content);
+        chat.span.record("gen_ai.conversation.id", self.events.thread.as_str());
+        let answer = self.receive(&**llm, request, shown).instrument(chat.span.clone()).await;
+        chat.end(&answer);
+        Ok(answer?)
+    }
+
+    async fn receive(
+        &self,
+        llm: &dyn Llm,
+        request: &Request,
+        shown: &mut String,
+    ) -> Result<Reply, LlmError> {
         let mut deltas = match self.conduct.streams {
             true => llm.stream(request),
             false => llm.complete(request).map(|it| it.map(Delta::Done)).into_stream().boxed(),
@@ -101,6 +116,6 @@ impl Run<'_> {
                 _ => {}
             }
         }
-        Err(LlmError::unavailable("the stream ended without a reply").into())
+        Err(LlmError::unavailable("the stream ended without a reply"))
     }
 }

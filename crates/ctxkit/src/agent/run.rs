@@ -4,8 +4,12 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use ctxkit_assemble::Draft;
 use ctxkit_compact::Totals;
-use ctxkit_core::{Cancel, Stop, Tokens, ToolContext, Usage};
+use ctxkit_core::{
+    Cancel, Stop, Tokens, ToolContext, Usage,
+    internal::{CancelOnDrop, trace},
+};
 use ctxkit_subagents::{Outcome, Report};
+use tracing::Instrument as _;
 
 use super::{
     Agent, Conduct, Progress,
@@ -42,15 +46,6 @@ impl<E: Into<Error>> From<E> for Halt {
     }
 }
 
-/// Tells work that outlives its future, such as a tool's thread, that the run is over.
-struct CancelOnDrop(Cancel);
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        self.0.cancel();
-    }
-}
-
 impl<'a> Run<'a> {
     pub(super) fn new(
         agent: &'a mut Agent,
@@ -83,7 +78,21 @@ impl<'a> Run<'a> {
     }
 
     /// Runs to the end. If that is an error, the report has its words.
-    pub(super) async fn report(mut self, message: Option<Draft>) -> (Report, Option<Error>) {
+    pub(super) async fn report(self, message: Option<Draft>) -> (Report, Option<Error>) {
+        let thread = self.agent.conversation.thread();
+        let span = trace::agent(thread.view().model(), thread.id().as_str(), self.events.depth);
+        let (report, error) = self.run(message).instrument(span.clone()).await;
+        match report.outcome {
+            Outcome::Done | Outcome::Silent | Outcome::CutOff => {}
+            Outcome::Cancelled => trace::fail(&span, "cancelled"),
+            Outcome::OutOfSteps(_) => trace::fail(&span, "out_of_steps"),
+            Outcome::OutOfTokens(_) => trace::fail(&span, "out_of_tokens"),
+            _ => trace::fail(&span, "failed"),
+        }
+        (report, error)
+    }
+
+    async fn run(mut self, message: Option<Draft>) -> (Report, Option<Error>) {
         self.open(message);
         let ended = match self.agent.background.clone().beside(self.work()).await {
             Ok(outcome) => Ok(outcome),
@@ -102,6 +111,7 @@ impl<'a> Run<'a> {
         report.changed = self.changed.iter().cloned().collect();
         report.thread = Some(self.agent.conversation.thread().id().clone());
         report.usage = self.spent();
+        report.spending = self.agent.conversation.thread().spending_since(self.start);
         report.totals = Totals::since(self.agent.conversation.thread(), self.start);
         self.events.emit(|| Progress::Finished(report.clone()));
         (report, error)
@@ -178,13 +188,7 @@ impl<'a> Run<'a> {
     }
 
     fn spent(&self) -> Usage {
-        let (mut spent, before) = (self.agent.conversation.usage(), self.spent_before);
-        spent.prompt -= before.prompt;
-        spent.cache_read -= before.cache_read;
-        spent.cache_write -= before.cache_write;
-        spent.output -= before.output;
-        spent.reasoning -= before.reasoning;
-        spent
+        self.agent.conversation.usage() - self.spent_before
     }
 
     pub(super) fn tokens_left(&self) -> Tokens {

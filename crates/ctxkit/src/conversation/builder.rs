@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use ctxkit_assemble::Workspace;
+use ctxkit_assemble::{Memories, MemoryFiles, Trust, Workspace};
 use ctxkit_compact::{CompactWording, Strategy, Summarizer};
 use ctxkit_core::{Llm, Model, TokenCounter, Tool, ToolSpec, TouchKind};
 use ctxkit_thread::{Clock, Loaded, Thread, ThreadStore};
@@ -14,13 +14,14 @@ use crate::Error;
 pub struct ConversationBuilder {
     pub(crate) setup: Setup,
     model: Model,
+    memories: Option<Memories>,
     /// A thread to go on with, and how much of it is stored.
     thread: Option<(Thread, usize)>,
 }
 
 impl ConversationBuilder {
     pub(super) fn new(model: Model, llm: Option<Arc<dyn Llm>>) -> Self {
-        Self { setup: Setup::new(llm), model, thread: None }
+        Self { setup: Setup::new(llm), model, memories: None, thread: None }
     }
 
     /// Sets the system prompt.
@@ -56,6 +57,12 @@ impl ConversationBuilder {
         self
     }
 
+    /// Shows these memories to the model and offers it the `remember` tool, with or without a
+    /// [workspace](Self::workspace). They replace any that the workspace has.
+    pub fn memories(self, memories: Memories) -> Self {
+        Self { memories: Some(memories), ..self }
+    }
+
     /// Compacts by this, not by the default [`Policy`](crate::Policy).
     pub fn strategy(mut self, strategy: impl Strategy + 'static) -> Self {
         self.setup.strategy = Arc::new(strategy);
@@ -72,6 +79,13 @@ impl ConversationBuilder {
     /// [job](crate::Prepared::take_job) yourself.
     pub fn background_summaries(mut self) -> Self {
         self.setup.is_background = true;
+        self
+    }
+
+    /// Puts the arguments and results of the calls that it serves into their `tracing` spans. By
+    /// default spans hold no content, since it can be private and large.
+    pub fn trace_content(mut self) -> Self {
+        self.setup.traces_content = true;
         self
     }
 
@@ -126,7 +140,13 @@ impl ConversationBuilder {
     ///
     /// If a setting cannot work, or a provider would reject a tool's definition.
     pub fn build(self) -> Result<Conversation, Error> {
-        let Self { mut setup, model, thread } = self;
+        let Self { mut setup, model, memories, thread } = self;
+        setup.has_project = setup.workspace.is_some();
+        if let Some(memories) = memories {
+            let empty = || Workspace::new(MemoryFiles::new(), Trust::Untrusted);
+            setup.workspace =
+                Some(setup.workspace.take().unwrap_or_else(empty).with_memories(memories));
+        }
         let (thread, saved) = thread.unwrap_or_else(|| (Thread::new(model.clone()), 0));
         setup.workspace_tools = setup.workspace.iter().flat_map(Workspace::tools).collect();
         for tool in setup.workspace_tools.clone() {

@@ -2,9 +2,12 @@
 
 use std::{panic::AssertUnwindSafe, sync::Arc};
 
-use ctxkit_core::{BoxFuture, Stop, Tool, ToolContext, ToolOutput, Touch, TouchKind};
+use ctxkit_core::{
+    BoxFuture, Stop, Tool, ToolContext, ToolOutput, Touch, TouchKind, internal::trace,
+};
 use ctxkit_thread::Call;
 use futures::FutureExt as _;
+use tracing::{Instrument as _, Span};
 
 use super::Conversation;
 use crate::Error;
@@ -105,11 +108,18 @@ impl Conversation {
     ) -> BoxFuture<'static, ToolOutput> {
         let (tool, call) = (tool.clone(), call.clone());
         let crashed = self.setup.call_wording.crashed.clone();
-        let served = AssertUnwindSafe(async move { tool.call(call.arguments(), context).await });
-        served
-            .catch_unwind()
-            .map(|it| it.unwrap_or_else(move |_| ToolOutput::error(crashed)))
-            .boxed()
+        // The span starts when the call does, which may be later and on another task.
+        let (parent, has_content) = (Span::current(), self.setup.traces_content);
+        Box::pin(async move {
+            let (name, arguments) = (call.name(), call.arguments());
+            let traced = parent
+                .in_scope(|| trace::Execution::start(name, call.id(), arguments, has_content));
+            let served = AssertUnwindSafe(async { tool.call(arguments, context).await });
+            let served = served.catch_unwind().instrument(traced.span.clone()).await;
+            let output = served.unwrap_or_else(|_| ToolOutput::error(crashed));
+            traced.end(&output);
+            output
+        })
     }
 
     /// Like [`answer`](Self::answer), for an output that names all its files.

@@ -122,7 +122,11 @@ impl Conversation {
             let opening = workspace.opening();
             // The list of skills tells the model to call `skill`, which a subagent may not have.
             let loads_skills = self.setup.all_specs().any(|spec| &*spec.name == "skill");
-            let is_usable = |pin: &Pin| loads_skills || pin.kind != PinKind::SkillList;
+            let is_usable = |pin: &Pin| match pin.kind {
+                PinKind::SkillList => loads_skills,
+                PinKind::Environment => self.setup.has_project,
+                _ => true,
+            };
             pins.extend(opening.pins.into_iter().filter(is_usable));
             self.notices.found(opening.diagnostics);
         }

@@ -29,6 +29,7 @@ impl Conversation {
         self.notices.repaired(self.engine.thread().view().repairs());
         let Ready { request, transient, compaction, job, .. } =
             self.engine.prepare(&situation).await?;
+        self.charge_for(&compaction);
 
         let thread = self.engine.thread();
         self.notices.repaired(thread.view().repairs());

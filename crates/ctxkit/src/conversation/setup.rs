@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use ctxkit_assemble::Workspace;
 use ctxkit_compact::{CompactWording, Compactor, ModelSummarizer, Policy, Strategy, Summarizer};
-use ctxkit_core::{InvalidSetting, Limits, Llm, TokenCounter, Tool, ToolSpec};
+use ctxkit_core::{InvalidSetting, Limits, Llm, Model, TokenCounter, Tool, ToolSpec};
 use ctxkit_thread::{Clock, ThreadStore};
 
 use super::CallWording;
@@ -21,9 +21,12 @@ pub(crate) struct Setup {
     pub(super) workspace_tools: Vec<Arc<dyn Tool>>,
     /// With the budgets that the host gave it.
     pub(crate) workspace: Option<Workspace>,
+    /// Whether the workspace is the host's, and not an empty one that only carries memories.
+    pub(super) has_project: bool,
     pub(crate) strategy: Arc<dyn Strategy>,
     pub(super) summarizer: Option<Arc<dyn Summarizer>>,
     pub(super) is_background: bool,
+    pub(crate) traces_content: bool,
     pub(crate) wording: Arc<CompactWording>,
     pub(crate) call_wording: CallWording,
     pub(super) counter: Option<Arc<dyn TokenCounter>>,
@@ -41,9 +44,11 @@ impl Setup {
             tools: Vec::new(),
             workspace_tools: Vec::new(),
             workspace: None,
+            has_project: false,
             strategy: Arc::new(Policy::default()),
             summarizer: None,
             is_background: false,
+            traces_content: false,
             wording: Arc::default(),
             call_wording: CallWording::default(),
             counter: None,
@@ -65,6 +70,14 @@ impl Setup {
             (None, Some(llm)) => compactor.with_summarizer(ModelSummarizer::new(llm.clone())),
             (None, None) => compactor,
         })
+    }
+
+    /// The model that writes summaries, if that is known.
+    pub(super) fn summary_model(&self) -> Option<&Model> {
+        match &self.summarizer {
+            Some(summarizer) => summarizer.model(),
+            None => self.llm.as_deref().map(Llm::model),
+        }
     }
 
     /// The workspace, with budgets that suit `limits`. Its tools get those budgets too.

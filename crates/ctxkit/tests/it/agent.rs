@@ -12,3 +12,5 @@ mod guidance;
 mod recovery;
 mod runs;
 mod saving;
+mod spending;
+mod telemetry;

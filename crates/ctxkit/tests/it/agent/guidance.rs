@@ -74,3 +74,16 @@ async fn a_memory_that_a_subagent_proposes_reaches_the_host_once() {
     assert_eq!(agent.conversation_mut().take_proposals_to_forget(), [7]);
     assert!(agent.conversation_mut().take_proposals().is_empty());
 }
+
+#[tokio::test]
+async fn memories_need_no_workspace() {
+    let memories = ctxkit::assemble::Memories::in_memory();
+    memories.save("Ada is vegetarian.").unwrap();
+    let llm = script([text("Risotto.")]);
+    agent(&llm).memories(memories).build().unwrap().run("What shall I cook, @chef?").await.unwrap();
+
+    let request = last_request(&llm);
+    let sent = format!("{:?}{:?}", request.system, request.messages);
+    assert!(sent.contains("Ada is vegetarian.") && !sent.contains("<environment"), "{sent}");
+    assert!(request.tools.iter().any(|tool| &*tool.name == "remember"));
+}

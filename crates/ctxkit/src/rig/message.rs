@@ -1,6 +1,6 @@
 //! How ctxkit reads and edits a message of rig's.
 
-use ctxkit::{
+use ctxkit_core::{
     Block, Content, HostMessage, Image, Message, ModelId, Opaque, Reasoning, Role, ToolCall,
     ToolResult,
 };
@@ -10,6 +10,15 @@ use rig_core::message::{
 };
 use serde_json::json;
 
+/// A message of rig's, which ctxkit can read and edit in place.
+///
+/// ```
+/// use ctxkit::{HostMessage, Message, rig::RigMessage};
+///
+/// let message = RigMessage(rig_core::message::Message::user("Hello"));
+/// assert_eq!(message.read(), Message::user("Hello"));
+/// ```
+#[derive(Clone, Debug)]
 pub struct RigMessage(pub rig::Message);
 
 impl HostMessage for RigMessage {
@@ -30,18 +39,28 @@ impl HostMessage for RigMessage {
             (rig::Message::System { content }, _) => {
                 *content = block.and_then(Block::as_text).unwrap_or_default().into();
             }
-            (rig::Message::User { content }, None) => drop(content.remove(index)),
-            (rig::Message::User { content }, Some(block)) => edit_user(&mut content[index], block),
-            (rig::Message::Assistant(it), None) => drop(it.content.remove(index)),
-            (rig::Message::Assistant(it), Some(block)) => {
-                edit_assistant(&mut it.content[index], block)
+            (rig::Message::User { content }, _) => edit(content, index, block, edit_user),
+            (rig::Message::Assistant(reply), _) => {
+                edit(&mut reply.content, index, block, edit_assistant);
             }
         }
     }
 
     fn write(message: &Message) -> Vec<Self> {
-        let content = message.blocks.iter().filter_map(write_user).collect();
+        Self::write_after(&[], message)
+    }
+
+    fn write_after(before: &[Self], message: &Message) -> Vec<Self> {
+        let content = message.blocks.iter().filter_map(|block| write_user(block, before)).collect();
         vec![Self(rig::Message::User { content })]
+    }
+}
+
+fn edit<T>(parts: &mut Vec<T>, index: usize, block: Option<&Block>, replace: fn(&mut T, &Block)) {
+    match (parts.get_mut(index), block) {
+        (Some(part), Some(block)) => replace(part, block),
+        (Some(_), None) => drop(parts.remove(index)),
+        (None, _) => {}
     }
 }
 
@@ -131,10 +150,10 @@ fn rename(id: &mut CallId, to: &str) {
     }
 }
 
-fn write_user(block: &Block) -> Option<UserContent> {
+fn write_user(block: &Block, before: &[RigMessage]) -> Option<UserContent> {
     let Block::ToolResult(result) = block else { return block.as_text().map(UserContent::text) };
-    // Only a result that was missing or out of place is written, and it does not know its tool.
-    let (call, name) = (CallId::from_wire(&*result.call_id), ToolName::new("tool").ok()?);
+    let call = CallId::from_wire(&*result.call_id);
+    let name = tool_name(&result.call_id, before).or_else(|| ToolName::new("tool").ok())?;
     let content = vec![ToolResultContent::text(&*result.text())];
     Some(UserContent::ToolResult(rig::ToolResult {
         call,
@@ -142,4 +161,41 @@ fn write_user(block: &Block) -> Option<UserContent> {
         content,
         is_error: result.is_error,
     }))
+}
+
+/// The tool that the nearest call with this id went to. Some providers want it with the result.
+fn tool_name(id: &str, before: &[RigMessage]) -> Option<ToolName> {
+    let replies = before.iter().rev().filter_map(|message| match &message.0 {
+        rig::Message::Assistant(reply) => Some(&reply.content),
+        _ => None,
+    });
+    replies.flatten().find_map(|part| match part {
+        AssistantContent::ToolCall(call) if call.id.wire() == id => {
+            Some(call.function.name.clone())
+        }
+        _ => None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Limits, Settings, State, manage};
+
+    #[test]
+    fn a_missing_result_is_written_with_the_name_of_its_tool() {
+        let function = ToolFunction::parse(ToolName::new("read_log").unwrap(), "{}");
+        let call = AssistantContent::ToolCall(rig::ToolCall::new(CallId::from_wire("a"), function));
+        let mut reply = rig::Message::assistant("Let me look.");
+        if let rig::Message::Assistant(reply) = &mut reply {
+            reply.content.push(call);
+        }
+        let history =
+            [rig::Message::user("Why?"), reply, rig::Message::user("Stop.")].map(RigMessage);
+
+        let (settings, mut state) = (Settings::new(Limits::new(8_000).unwrap()), State::default());
+        let managed = futures::executor::block_on(manage(&history, &mut state, &settings)).unwrap();
+        let result = json!(managed.apply_to(history)[2].0).to_string();
+        assert!(result.contains("read_log"), "{result}");
+    }
 }

@@ -1,19 +1,36 @@
-use ctxkit::{Settings, State, ToolSpec, Usage, manage};
+use ctxkit_core::{ToolSpec, Usage};
 use futures::lock::Mutex;
 use rig_agent::agent::{
     AgentHook, DispatchAction, DispatchEvent, HookContext, ModelTurnAction, ModelTurnFinished,
 };
 use rig_core::effect::EffectKind;
 
-use crate::message::RigMessage;
+use super::RigMessage;
+use crate::{Settings, State, manage};
 
-/// Manages the requests of one conversation. If an agent serves several, add a hook to each prompt.
+/// A hook that passes each request of a rig agent through [`manage`]. rig's own history stays whole.
+///
+/// One hook serves one conversation. If an agent serves several, add a hook to each prompt. A
+/// request that cannot be made to fit stops the run, with the cause. A request's `documents` are
+/// not counted until the provider has reported usage.
+///
+/// ```
+/// use ctxkit::{Limits, Settings, rig::ManageContext};
+/// # use rig_core::test_utils::{MockCompletionModel, MockTurn};
+///
+/// # let model = MockCompletionModel::from_turns([MockTurn::text("A typo.")]);
+/// let hook = ManageContext::new(Settings::new(Limits::new(200_000)?));
+/// let agent = rig_agent::AgentBuilder::new(model).add_hook(hook).build();
+/// # Ok::<(), ctxkit::InvalidSetting>(())
+/// ```
+#[derive(Debug)]
 pub struct ManageContext {
     settings: Settings,
     state: Mutex<State>,
 }
 
 impl ManageContext {
+    /// A hook with these settings. Each request gives its own tools.
     pub fn new(settings: Settings) -> Self {
         Self { settings, state: Mutex::default() }
     }
@@ -45,8 +62,15 @@ impl AgentHook for ManageContext {
         _: &HookContext,
         event: ModelTurnFinished<'_>,
     ) -> ModelTurnAction {
-        let counts = event.usage.input_tokens.zip(event.usage.output_tokens);
-        self.state.lock().await.observe(counts.map(|(prompt, output)| Usage::new(prompt, output)));
+        let counts = &event.usage;
+        let usage = counts.input_tokens.zip(counts.output_tokens).map(|(prompt, output)| {
+            let read = counts.cached_input_tokens.unwrap_or_default();
+            let written = counts.cache_creation_input_tokens.unwrap_or_default();
+            Usage::new(prompt, output)
+                .with_cache(read, written)
+                .with_reasoning(counts.reasoning_tokens.unwrap_or_default())
+        });
+        self.state.lock().await.observe(usage);
         ModelTurnAction::Continue
     }
 }
