@@ -16,6 +16,9 @@ mod bodies {}
 #[doc = include_str!("compaction.md")]
 mod compaction {}
 
+#[doc = include_str!("limits.md")]
+mod limits {}
+
 #[doc = include_str!("manage.md")]
 mod manage {}
 
@@ -25,11 +28,17 @@ mod experiments {}
 #[doc = include_str!("embedding.md")]
 mod embedding {}
 
+#[doc = include_str!("own-llm.md")]
+mod own_llm {}
+
 #[doc = include_str!("providers.md")]
 mod providers {}
 
 #[doc = include_str!("replay.md")]
 mod replay {}
+
+#[doc = include_str!("skills-and-checks.md")]
+mod skills_and_checks {}
 
 #[doc = include_str!("storage.md")]
 mod storage {}
@@ -46,6 +55,9 @@ mod threads {}
 #[doc = include_str!("tools.md")]
 mod tools {}
 
+#[doc = include_str!("../crates/ctxkit-assemble/README.md")]
+mod ctxkit_assemble {}
+
 #[doc = include_str!("../crates/ctxkit-compact/README.md")]
 mod ctxkit_compact {}
 
@@ -55,11 +67,17 @@ mod ctxkit_core {}
 #[doc = include_str!("../crates/ctxkit-providers/README.md")]
 mod ctxkit_providers {}
 
+#[doc = include_str!("../crates/ctxkit-subagents/README.md")]
+mod ctxkit_subagents {}
+
 #[doc = include_str!("../crates/ctxkit-testkit/README.md")]
 mod ctxkit_testkit {}
 
 #[doc = include_str!("../crates/ctxkit-thread/README.md")]
 mod ctxkit_thread {}
+
+#[doc = include_str!("../crates/ctxkit-tools/README.md")]
+mod ctxkit_tools {}
 
 #[doc = include_str!("../crates/ctxkit/README.md")]
 mod ctxkit {}
