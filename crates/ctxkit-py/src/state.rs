@@ -2,11 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use ctxkit::{
-    Managed, Usage,
-    compact::ModelSummarizer,
-    providers::{Dialect, Messages},
-};
+use ctxkit::{Managed, Usage, compact::ModelSummarizer, providers::Dialect};
 use futures::{
     executor::block_on,
     lock::{Mutex, OwnedMutexGuard},
@@ -105,12 +101,9 @@ impl State {
         // Calls may run in parallel, so each reads a copy.
         let mut state = self.lock()?.clone();
         let engine = &settings.engine;
-        let output = py.detach(|| match (&history, settings.body.messages()) {
-            (Some(history), _) => block_on(state.recall(history, engine, arguments)),
-            (_, Messages::Anthropic(it)) => block_on(state.recall(it, engine, arguments)),
-            (_, Messages::OpenAiChat(it)) => block_on(state.recall(it, engine, arguments)),
-            (_, Messages::OpenAiResponses(it)) => block_on(state.recall(it, engine, arguments)),
-            (_, Messages::Gemini(it)) => block_on(state.recall(it, engine, arguments)),
+        let output = py.detach(|| match &history {
+            Some(history) => block_on(state.recall(history, engine, arguments)),
+            None => block_on(state.recall_body(&settings.body, engine, arguments)),
         });
         Ok(output.map_err(error::of_engine)?.text())
     }
