@@ -34,6 +34,9 @@ mod own_llm {}
 #[doc = include_str!("providers.md")]
 mod providers {}
 
+#[doc = include_str!("proxy.md")]
+mod proxy {}
+
 #[doc = include_str!("replay.md")]
 mod replay {}
 

@@ -8,6 +8,7 @@ Everything runs on loopback. The bare relay is ctxkit on a route that it only fo
 import http.client
 import json
 import os
+import secrets
 import socket
 import statistics
 import subprocess
@@ -21,6 +22,9 @@ from typing import Any
 
 WARM_UP, REQUESTS = 5, 100
 CHAT = "/v1/chat/completions"
+# LiteLLM does not start without a key of its own.
+KEY = f"sk-{secrets.token_hex(24)}"
+HEADERS = {"content-type": "application/json", "authorization": f"Bearer {KEY}"}
 
 
 class Provider(BaseHTTPRequestHandler):
@@ -80,7 +84,7 @@ def measure(name: str, port: int, path: str, pid: int | None) -> None:
         if pid and number == WARM_UP:
             before = processor_seconds(pid)
         started = time.perf_counter()
-        connection.request("POST", path, body, {"content-type": "application/json"})
+        connection.request("POST", path, body, HEADERS)
         response = connection.getresponse()
         first = response.read(1)
         waits.append(time.perf_counter() - started)
@@ -93,7 +97,8 @@ def measure(name: str, port: int, path: str, pid: int | None) -> None:
 def run(name: str, command: list[str], routes: dict[str, str]) -> None:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    env = os.environ | {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "no_proxy": "*"}
+    env = os.environ | {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_MASTER_KEY": KEY}
+    env["no_proxy"] = "*"
     command = [*command, "--host", "127.0.0.1", "--port", str(port)]
     with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as process:
         try:

@@ -26,7 +26,7 @@ pub struct Cost {
 
 impl Cost {
     fn of(usage: Usage, prices: Prices) -> Self {
-        let tokens = drawing::price(usage, prices);
+        let tokens = prices.cost(usage);
         Self { tokens, usd: tokens.get() as f64 * prices.input_usd.unwrap_or_default() }
     }
 }
@@ -74,6 +74,9 @@ impl ops::AddAssign for Totals {
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.requests == 0 {
+            return f.write_str("no request was managed");
+        }
         let (with, without) = (self.cost.tokens, self.cost_without.tokens);
         let plural = if self.requests == 1 { "" } else { "s" };
         write!(f, "{} request{plural}: {with} input tokens' worth with ctxkit", self.requests)?;

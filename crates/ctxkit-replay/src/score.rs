@@ -1,6 +1,6 @@
 use std::{iter::Sum, ops};
 
-use ctxkit_core::{Prices, Tokens, Usage};
+use ctxkit_core::Tokens;
 use serde::{Serialize, Serializer};
 
 /// What one request, or a sum of many, cost and lost.
@@ -109,13 +109,4 @@ impl Sum for Score {
     fn sum<I: Iterator<Item = Self>>(scores: I) -> Self {
         scores.fold(Self::default(), ops::Add::add)
     }
-}
-
-/// What one request cost, as so many uncached input tokens.
-pub fn price(usage: Usage, prices: Prices) -> Tokens {
-    let at_base_price = (usage.prompt - usage.cache_read - usage.cache_write)
-        + usage.cache_read.scale(prices.cache_read)
-        + usage.cache_write.scale(prices.cache_write)
-        + usage.output.scale(prices.output);
-    at_base_price.scale(prices.factor(usage.prompt))
 }

@@ -8,7 +8,7 @@ use super::{
     audit,
     rereads::{Reader, Reading},
 };
-use crate::{Score, score::price};
+use crate::Score;
 
 /// What a model is taken to write for a summary whose usage is not known.
 const SUMMARY_OUTPUT: Tokens = Tokens::new(2_000);
@@ -59,7 +59,7 @@ impl<'a> Scorer<'a> {
         }
         self.last_size = size;
 
-        let (cached, summary_cost) = (read(view.cached()), price(spent, prices));
+        let (cached, summary_cost) = (read(view.cached()), prices.cost(spent));
         let shown = view.items().iter().flat_map(Item::parts).rev().filter_map(Part::shown);
         if view.is_rewritten() {
             self.reader.rewritten();
@@ -73,7 +73,7 @@ impl<'a> Scorer<'a> {
             tokens: size,
             peak: size,
             cached,
-            cost: price(Usage::new(size, 0).with_cache(cached, size - cached), prices)
+            cost: prices.cost(Usage::new(size, 0).with_cache(cached, size - cached))
                 + summary_cost
                 + reread_cost,
             summary_cost,
@@ -111,7 +111,7 @@ fn reread_price(reading: &Reading, size: Tokens, prices: Prices) -> Tokens {
     let carried = reading.carried.scale(prices.cache_read * prices.factor(size));
     let request = reading.fetched.map(|fetched| {
         let cached = size + reading.carried;
-        price(Usage::new(cached + fetched, CALL_OUTPUT).with_cache(cached, fetched), prices)
+        prices.cost(Usage::new(cached + fetched, CALL_OUTPUT).with_cache(cached, fetched))
     });
     carried + request.unwrap_or_default()
 }

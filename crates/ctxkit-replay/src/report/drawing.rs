@@ -6,7 +6,6 @@ pub use super::{
     chart::{LAYERS, policy_class, spent, stacked},
     page::{document, key, legend},
 };
-pub use crate::score::price;
 use crate::{Measure, Score};
 
 /// A request to draw.
