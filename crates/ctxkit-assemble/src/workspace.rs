@@ -52,13 +52,13 @@ pub struct Assembled {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// What came of a message.
+/// What [`Workspace::say`] added to a thread.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Said {
     /// The message's entry in the thread.
     pub entry: EntryId,
-    /// The label of the card for each attachment, those of mentions last.
+    /// A short label for each attachment, to show to the user. Those of mentions come last.
     pub labels: Vec<String>,
     /// The other threads that it refers to.
     pub threads: Vec<ThreadId>,
@@ -66,7 +66,8 @@ pub struct Said {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// A project's files, and the guidance that they and the user give. It is cheap to clone.
+/// A project's files, and the guidance among them: rules such as `AGENTS.md`, skills and review
+/// checks. It can also hold the user's own guidance and memories. It is cheap to clone.
 ///
 /// It holds no state of any thread, so one workspace can serve many at once. Its methods read files
 /// and block while they do.
@@ -74,6 +75,14 @@ pub struct Said {
 /// Every path that it takes or gives starts at its *folder*, the one that it was opened in. Guidance
 /// also comes from the folders above, up to the [root](Self::root) of the repository, and is then
 /// shown with a path such as `../AGENTS.md`.
+///
+/// ```
+/// use ctxkit_assemble::{MemoryFiles, Trust, Workspace};
+///
+/// let files = MemoryFiles::from_iter([("AGENTS.md", "Run the tests before you finish.")]);
+/// let workspace = Workspace::new(files, Trust::Trusted);
+/// assert!(workspace.explain(&[], None).text.contains("Run the tests"));
+/// ```
 #[derive(Clone, Debug)]
 pub struct Workspace {
     /// The repository's root, at which the paths of all the project's places start.
@@ -190,7 +199,7 @@ impl Workspace {
         Self { settings: Arc::new(settings), scan: Arc::default(), ..self }
     }
 
-    /// Uses other words before the model.
+    /// Replaces the texts that the workspace shows to the model.
     #[must_use]
     pub fn with_wording(self, wording: WorkspaceWording) -> Self {
         Self { wording: Arc::new(wording), ..self }
@@ -259,8 +268,8 @@ impl Workspace {
         fuzzy::best_matches(query.trim_start_matches("./"), paths, limit)
     }
 
-    /// What opens a new thread: the note on layers, the user's and the project's rules, the list of
-    /// skills, the memories and the environment.
+    /// The guidance that opens a new thread: a note on which instructions win in a conflict, the
+    /// user's and the project's rules, the list of skills, the memories and the environment.
     pub fn opening(&self) -> Assembled {
         let Assembled { pins, diagnostics } = pins::opening(self);
         Assembled { pins, diagnostics: distinct(diagnostics) }
@@ -285,7 +294,7 @@ impl Workspace {
         distinct(pins::refresh(self, &self.rescan(), thread, &touched).diagnostics)
     }
 
-    /// Pins the rules that these touches bring in. Call it after each tool result.
+    /// Pins the rules for the files that a tool read or changed. Call it after each tool result.
     ///
     /// It reads only the folders above the touched files, and the opening rules too if a Markdown
     /// file was changed. A rule that the thread already has is left as it is until the next

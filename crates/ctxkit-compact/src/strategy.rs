@@ -5,7 +5,10 @@ use ctxkit_thread::{PolicyInfo, View};
 
 use crate::Plan;
 
-/// Says what should leave a view.
+/// Decides what should leave the context window. [`Policy`](crate::Policy) is the usual strategy.
+///
+/// A strategy only looks at the [`View`] and returns a [`Plan`]. It changes nothing itself, and a
+/// plan that would make the request invalid is refused.
 ///
 /// Before each request a [`Compactor`](crate::Compactor) asks for a plan, applies it and asks
 /// again, until the plan is empty or [futile](Situation::is_futile). A closure is a strategy:

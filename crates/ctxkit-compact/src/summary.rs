@@ -22,10 +22,33 @@ use crate::{CompactWording, floor};
 
 /// Writes the narrative of a summary: the goal, decisions, failures and the next step.
 ///
-/// The compactor adds what a narrative tends to drop, and refuses one that is blank or no smaller
-/// than what it replaces.
+/// ctxkit adds what a narrative tends to drop, such as the user's own messages and the list of
+/// files. It refuses a summary that is blank or no smaller than what it replaces, and a failure
+/// leaves the thread as it was. [`ModelSummarizer`] asks any model; implement this trait to get the
+/// text in another way.
+///
+/// ```
+/// use ctxkit_compact::{Compactor, Policy, Span, Summarizer, SummaryError};
+/// use ctxkit_core::{BoxFuture, Usage};
+///
+/// struct Counting;
+///
+/// impl Summarizer for Counting {
+///     fn summarize<'a>(
+///         &'a self,
+///         span: &'a Span,
+///         _spent: &'a mut Usage,
+///     ) -> BoxFuture<'a, Result<String, SummaryError>> {
+///         Box::pin(async move { Ok(format!("{} messages came before.", span.messages.len())) })
+///     }
+/// }
+///
+/// let compactor = Compactor::new(Policy::default())?.with_summarizer(Counting);
+/// # Ok::<(), ctxkit_core::InvalidSetting>(())
+/// ```
 pub trait Summarizer: Send + Sync {
-    /// Tells the story of `span`. Whatever that costs, in success or failure, is added to `spent`.
+    /// Writes the narrative for the messages in `span`. Add the tokens that this uses to `spent`,
+    /// even if it fails.
     fn summarize<'a>(
         &'a self,
         span: &'a Span,
@@ -64,9 +87,9 @@ impl fmt::Debug for dyn Summarizer + '_ {
 pub struct Span {
     /// The start of the view, with any earlier summary, as the model last saw it.
     pub messages: Vec<Message>,
-    /// About how many tokens the narrative should have. A longer one loses its middle.
+    /// About how many tokens the narrative should have. A longer one has its middle cut out.
     pub budget: Tokens,
-    /// What the user wants it to dwell on.
+    /// What the user wants the summary to concentrate on.
     pub focus: Option<String>,
     /// The thread's model, and its limits as far as overflows have shown them.
     model: ModelId,

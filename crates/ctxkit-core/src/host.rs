@@ -2,19 +2,42 @@ use std::hash::{Hash as _, Hasher};
 
 use crate::{Accepts, Block, Edit, Message, Role, fingerprint};
 
-/// A message type of the host's own, which ctxkit can read and edit in place.
+/// Your own message type, in a form that ctxkit can read and edit in place.
 ///
 /// This is what lets `ctxkit::manage` work on a history that it does not own. Messages that need
 /// no change are never converted back, and a changed message keeps all but the blocks named, so
 /// whatever ctxkit does not model survives. `ctxkit-providers` implements it for the JSON of the
 /// Anthropic, OpenAI Chat, OpenAI Responses and Gemini APIs.
+///
+/// ```
+/// use ctxkit_core::{Block, HostMessage, Message, Role};
+///
+/// struct Line {
+///     role: Role,
+///     text: String,
+/// }
+///
+/// impl HostMessage for Line {
+///     fn read(&self) -> Message {
+///         Message::new(self.role, [&*self.text])
+///     }
+///
+///     fn edit(&mut self, _index: usize, block: Option<&Block>) {
+///         self.text = block.and_then(Block::as_text).unwrap_or_default().into();
+///     }
+///
+///     fn write(message: &Message) -> Vec<Self> {
+///         vec![Self { role: message.role, text: message.text() }]
+///     }
+/// }
+/// ```
 pub trait HostMessage: Sized {
     /// What the providers that take this type accept. Anything else in a history is repaired.
     const ACCEPTS: Accepts = Accepts::COMMON;
 
     /// The message as ctxkit sees it. Content that has no block of its own is
-    /// [opaque](Block::Opaque). Reasoning and opaque blocks may name any issuer: a host's history
-    /// is taken to be for the model that it is sent to.
+    /// [opaque](Block::Opaque). It does not matter which model you name as the issuer of
+    /// reasoning and opaque blocks: ctxkit assumes that your history is for the model that gets it.
     fn read(&self) -> Message;
 
     /// Replaces the block at `index` of what [`read`](Self::read) gave, or removes it.
@@ -24,7 +47,8 @@ pub trait HostMessage: Sized {
     /// a call's id or name, and with it the id of its result.
     fn edit(&mut self, index: usize, block: Option<&Block>);
 
-    /// A message that ctxkit adds, in the host's form. Some formats need several messages for one.
+    /// Converts a message that ctxkit adds, such as a summary, into your type. It returns a list
+    /// because some formats need several messages for one.
     ///
     /// It is from the user and holds text or tool results, unless a reply with more than
     /// [`max_calls`](Accepts::max_calls) calls is being split.

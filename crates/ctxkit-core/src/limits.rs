@@ -2,7 +2,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Share, Tokens};
 
-/// What a model accepts in one request.
+/// What a model accepts in one request: its context window, and the most bytes and images.
+///
+/// The prompt and the reply share the window. A part of it, the *reply's room*, is kept free, and
+/// what remains is the *hard limit* of the prompt.
 ///
 /// ```
 /// use ctxkit_core::Limits;
@@ -73,36 +76,36 @@ impl Limits {
         Ok(self)
     }
 
-    /// For a model that takes less input than its window less the reply's room.
+    /// Lowers the hard limit, for a model that has a separate limit on its input.
     #[must_use]
     pub fn with_max_input(mut self, max_input: impl Into<Tokens>) -> Self {
         self.max_input = Some(max_input.into());
         self
     }
 
-    /// The most that the model can write. Without it, a reply is allowed its room and no more.
+    /// Sets the longest reply that the model can write. Without this, it is the reply's room.
     #[must_use]
     pub fn with_max_output(mut self, max_output: impl Into<Tokens>) -> Self {
         self.max_output = Some(max_output.into().max(Tokens::new(1)));
         self
     }
 
-    /// The largest body that the provider accepts.
+    /// Sets the largest request body that the provider accepts, in bytes.
     #[must_use]
     pub fn with_max_bytes(mut self, max_bytes: u64) -> Self {
         self.max_bytes = max_bytes;
         self
     }
 
-    /// The most images in one request. Zero suits a model that reads only text.
+    /// Sets the most images in one request. Zero suits a model that reads only text.
     #[must_use]
     pub fn with_max_images(mut self, max_images: usize) -> Self {
         self.max_images = max_images;
         self
     }
 
-    /// For a model whose signed reasoning is valid only after the very prefix that it was made
-    /// on. A rewrite then removes all reasoning after its first change.
+    /// Marks a model that accepts its signed reasoning back only if all before it is unchanged.
+    /// When earlier text is cleared or summarized, the reasoning after it is then removed too.
     #[must_use]
     pub fn with_bound_reasoning(mut self) -> Self {
         self.binds_reasoning = true;
@@ -158,7 +161,7 @@ impl Limits {
         self.max_images
     }
 
-    /// Whether signed reasoning is bound to its prefix.
+    /// Whether [`with_bound_reasoning`](Self::with_bound_reasoning) was set.
     pub fn binds_reasoning(&self) -> bool {
         self.binds_reasoning
     }

@@ -31,7 +31,7 @@ use crate::{BoxFuture, BoxStream, Model, Reply, Request, Tokens};
 /// }
 /// ```
 pub trait Llm: Send + Sync {
-    /// Which model this is, and what it accepts.
+    /// The model's name, limits and prices.
     fn model(&self) -> &Model;
 
     /// Asks for a whole reply. Dropping the future abandons the request.
@@ -39,7 +39,7 @@ pub trait Llm: Send + Sync {
 
     /// Asks for a reply piece by piece. The stream's last item is [`Delta::Done`] or an error.
     ///
-    /// By default that is its only item.
+    /// The default calls [`complete`](Self::complete), and gives its result as the only item.
     fn stream<'a>(&'a self, request: &'a Request) -> BoxStream<'a, Result<Delta, LlmError>> {
         self.complete(request).map_ok(Delta::Done).into_stream().boxed()
     }
@@ -132,7 +132,7 @@ impl LlmError {
     }
 }
 
-/// A provider's word that a request is too large, with its numbers if it gave any.
+/// A provider's refusal of a request as too large, with its numbers if it gave any.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(default)]
 #[non_exhaustive]

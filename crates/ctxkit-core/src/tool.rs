@@ -43,10 +43,10 @@ use crate::{Access, BoxFuture, Cancel, Content, Pin, Spending, ToolSpec, Usage, 
 /// }
 /// ```
 pub trait Tool: Send + Sync {
-    /// What the model is told of this tool.
+    /// The tool's name, description and schema, as the model sees them.
     fn spec(&self) -> &ToolSpec;
 
-    /// The most that a call can do. By default, anything.
+    /// What a call to this tool may do. The default is [`Access::Execute`], which is anything.
     fn access(&self) -> Access {
         Access::Execute
     }
@@ -70,7 +70,7 @@ pub trait Tool: Send + Sync {
         Target::new(self.spec().name.clone(), self.access(), arguments)
     }
 
-    /// Serves one call. `arguments` is the model's raw text, and may be broken.
+    /// Runs one call. `arguments` is the text that the model wrote, and may not be valid JSON.
     fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput>;
 }
 

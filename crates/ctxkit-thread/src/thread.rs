@@ -16,8 +16,24 @@ const MAX_TITLE_CHARS: usize = 80;
 
 /// A conversation between a user, a model and its tools, as a log that only grows.
 ///
-/// Every method that changes it appends whole events or, with an error, none. A clone is a
-/// snapshot that shares the log and all text.
+/// Its [`View`] is what the model would read next. Clearing, summarizing and going back change the
+/// view, and the log keeps the originals. A method that fails leaves the thread as it was. A clone
+/// is a snapshot that shares the log and all text.
+///
+/// ```
+/// use ctxkit_core::{Limits, Reply};
+/// use ctxkit_thread::Thread;
+///
+/// let mut thread = Thread::new(Limits::new(32_000)?);
+/// let question = thread.say("What is in src?");
+/// thread.reply(Reply::new(["One file."]))?;
+///
+/// // The view goes back to the new question, and the log keeps the old branch.
+/// thread.edit(question, "What is in tests?")?;
+/// assert_eq!(thread.view().request()?.messages.len(), 1);
+/// assert_eq!(thread.branches().len(), 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Thread {
     pub(crate) header: Arc<Header>,
@@ -38,12 +54,12 @@ impl Thread {
         Self::builder(model).build()
     }
 
-    /// Starts a thread with other than the defaults of [`new`](Self::new).
+    /// Starts a thread whose settings differ from those of [`new`](Self::new).
     pub fn builder(model: impl Into<Model>) -> ThreadBuilder {
         ThreadBuilder::new(model.into())
     }
 
-    /// The thread whose [`events`](Self::events) these are, counted by [`Estimate`].
+    /// Rebuilds a thread from its [`events`](Self::events). It is counted by [`Estimate`].
     ///
     /// # Errors
     ///
@@ -131,7 +147,8 @@ impl Thread {
         self.log.since(position)
     }
 
-    /// The entries of the current branch, whole, newest first, in the view or not.
+    /// The entries of the current branch as they were logged, newest first. That includes those
+    /// that have left the view.
     pub fn history(&self) -> impl Iterator<Item = Entry> {
         entry::gather(self.log.back().map(|(_, kind)| kind))
     }
@@ -157,7 +174,7 @@ impl Thread {
         self.add_words(Kind::Said, message, touched.into_iter().collect())
     }
 
-    /// Adds something from the host on the user's side, such as a notification. It does not take
+    /// Adds your program's own text in the user's role, such as a notification. It does not take
     /// the place of the user's latest message.
     pub fn note(&mut self, message: impl Into<Message>) -> EntryId {
         self.add_words(Kind::Noted, message.into(), Box::default())

@@ -30,6 +30,19 @@ use crate::{
 ///
 /// The view is kept up to date as events arrive, so reading its size or taking its request costs
 /// the same however long the thread is.
+///
+/// ```
+/// use ctxkit_core::Limits;
+/// use ctxkit_thread::Thread;
+///
+/// let mut thread = Thread::new(Limits::new(32_000)?);
+/// thread.say("Why is the build red?");
+///
+/// let view = thread.view();
+/// assert!(view.fits());
+/// println!("{} of {} tokens", view.size(), view.limits().window());
+/// # Ok::<(), ctxkit_core::InvalidSetting>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct View {
     model: Arc<Model>,
@@ -99,7 +112,7 @@ impl View {
         }
     }
 
-    /// The request that the view stands for. It shares the view's messages.
+    /// The request to send to the model. Making it copies no message.
     ///
     /// # Errors
     ///
@@ -130,7 +143,7 @@ impl View {
         &self.model
     }
 
-    /// The model's limits, narrowed by any overflow.
+    /// The model's limits. They are lower than declared if the provider has shown them to be.
     pub fn limits(&self) -> Limits {
         self.gauge.limits(self.model.limits)
     }
@@ -145,12 +158,12 @@ impl View {
         &self.counter
     }
 
-    /// What opens every request.
+    /// The start of every request: the system prompt, the opening pins and the tools.
     pub fn preamble(&self) -> &Preamble {
         &self.preamble
     }
 
-    /// What follows the preamble, in order.
+    /// The entries that follow the preamble, in order, as the model would read them.
     pub fn items(&self) -> &[Item] {
         &self.items
     }
@@ -272,7 +285,7 @@ impl View {
         self.gauge.predict(self.count())
     }
 
-    /// At most how many bytes the request's body has.
+    /// An upper bound on the bytes of the request's body.
     pub fn bytes(&self) -> u64 {
         self.rendering.totals.size.bytes
     }

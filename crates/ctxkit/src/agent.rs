@@ -29,7 +29,7 @@ use crate::{Conversation, Error};
 
 type Approver = Box<dyn FnMut(Approval) -> BoxFuture<'static, Decision> + Send>;
 
-/// The loop: asks the model, runs its calls, and goes on until it answers.
+/// Runs the whole loop: asks the model, runs the tools that it calls, and goes on until it answers.
 ///
 /// It saves before it runs tools and after each result, and recovers from a provider's overflow. A
 /// tool that fails or panics, an unknown tool and bad arguments all become results that the model
@@ -81,8 +81,8 @@ impl Agent {
         AgentBuilder::new(Conversation::builder(llm))
     }
 
-    /// Says something, and works until the model ends its turn. Calls that an earlier run left open
-    /// are closed as interrupted.
+    /// Sends the user's message, and runs until the model ends its turn. Tool calls that an earlier
+    /// run left without a result are closed as interrupted.
     ///
     /// Dropping the future stops the run and its children where they are. [`Handle::cancel`] also
     /// closes and saves their threads.
@@ -98,10 +98,11 @@ impl Agent {
         self.start(None).finish(Some(message.into()))
     }
 
-    /// Like [`run`](Self::run), with nothing new to say: after a limit, an error or a crash.
+    /// Goes on without a new message, after a run was stopped by a limit, an error or a crash.
     ///
-    /// An open call may or may not have run. It is put to the [approver](AgentBuilder::approve)
-    /// again, or with none closed as interrupted. A model that had ended its turn is asked to go on.
+    /// A tool call without a result may or may not have run, so the
+    /// [approver](AgentBuilder::approve) is asked about it again. If there is no approver, it is
+    /// closed as interrupted. A model that had ended its turn is asked to go on.
     ///
     /// # Errors
     ///
@@ -144,7 +145,7 @@ impl Agent {
         self.conversation.save().await
     }
 
-    /// What reaches the agent while it runs.
+    /// A handle with which any task can send the agent a message or cancel its run.
     pub fn handle(&self) -> Handle {
         self.handle.clone()
     }
@@ -161,8 +162,8 @@ impl Agent {
         &mut self.conversation
     }
 
-    /// Runs briefs as this agent's subagents: with its model, tools, workspace, store and
-    /// approver, each in a fresh thread.
+    /// A runner with which you can start subagents yourself. Each gets a fresh thread, and this
+    /// agent's model, tools, workspace, store and approver.
     // Were `Agent` a `Runner` itself, `agent.run(..)` would mean the trait's method wherever the
     // trait is in scope.
     pub fn runner(&self) -> impl Runner + Clone + fmt::Debug + use<> {

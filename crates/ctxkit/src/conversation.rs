@@ -21,11 +21,12 @@ pub use wording::CallWording;
 
 use crate::Error;
 
-/// A thread with its guidance and its compaction, for a host that has its own loop.
+/// Holds the history for a program that runs its own loop. It adds a project's guidance, and keeps
+/// each request valid and inside the context window.
 ///
 /// The loop is [`prepare`](Self::prepare), call the model, [`record`](Self::record), and
 /// [`answer`](Self::answer) each call; the [crate's first example](crate) shows it. Only
-/// [`save`](Self::save) writes to a store. If a future is dropped, the thread holds whole events.
+/// [`save`](Self::save) writes to a store. Dropping a future never leaves half a change.
 #[derive(Clone, Debug)]
 pub struct Conversation {
     pub(crate) setup: Setup,
@@ -79,7 +80,7 @@ impl Conversation {
         self.engine.thread_mut().say_about(message, scratch.view().touched().into_iter().cloned())
     }
 
-    /// The label of the card for each thing that the last message attached or mentioned.
+    /// A short label for each thing that the last message attached or mentioned, to show the user.
     pub fn attached(&self) -> &[String] {
         &self.labels
     }
@@ -110,7 +111,7 @@ impl Conversation {
     }
 
     /// Summarizes now, keeping the newest step and a short tail. `focus` is what the summary should
-    /// dwell on.
+    /// concentrate on.
     ///
     /// # Errors
     ///

@@ -4,13 +4,26 @@ use ctxkit_core::{Limits, Tokens, Usage};
 use ctxkit_thread::{Breakdown, Repair, Source, View};
 use serde::Serialize;
 
-/// What a request holds, and what was done to it and why.
+/// A report on one request: how large it is, and what ctxkit changed in it and why.
+///
+/// ```
+/// use ctxkit::{Limits, Message, Settings, State};
+///
+/// let (settings, mut state) = (Settings::new(Limits::new(32_000)?), State::default());
+/// let history = vec![Message::user("Why is the build red?")];
+/// let managed = futures::executor::block_on(ctxkit::manage(&history, &mut state, &settings))?;
+///
+/// let overview = managed.overview();
+/// println!("{} of {} tokens", overview.size, overview.limits.window());
+/// assert!(overview.actions.is_empty());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Overview {
     /// The size that the provider is predicted to report.
     pub size: Tokens,
-    /// The model's limits, narrowed by any overflow.
+    /// The model's limits. They are lower than declared if the provider has shown them to be.
     pub limits: Limits,
     /// Our count of the request, by source.
     pub breakdown: Breakdown,
@@ -23,12 +36,12 @@ pub struct Overview {
     pub actions: Vec<Action>,
     /// What compaction warns of.
     pub warnings: Vec<Warning>,
-    /// What its summaries cost.
+    /// The tokens that were spent on summaries for this request.
     pub spent: Usage,
     /// What a provider would have rejected, among the things that are new in this request.
     pub repairs: Vec<Repair>,
     /// The guidance and mentions that were skipped or repaired since the last request. A fault is
-    /// told once, and again only if it was mended in between.
+    /// reported once, and again only if it was fixed and has come back.
     pub diagnostics: Vec<Diagnostic>,
 }
 
