@@ -1,7 +1,7 @@
 """What the adapters share: fits a framework's own messages, and converts each only once."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, Protocol, TypeAlias, TypedDict, TypeVar
 
@@ -67,6 +67,9 @@ class Session(Generic[M]):
         self._head: tuple[str, _native.Settings] | None = None
         self._history: list[M] = []
         self._described: list[_native.Message] = []
+        # The last request, as the engine placed it and as it was sent.
+        self._places: list[tuple[int | None, str | None]] = []
+        self._fitted: list[tuple[int | None, M]] = []
         self._edited: dict[tuple[_native.Message, str], M] = {}
 
     def fit(
@@ -107,17 +110,22 @@ class Session(Generic[M]):
             self._head, self._model = (body, self._options.read(body)), head.model
         known = zip(history, self._history, self._described, strict=False)
         described = [was if new is old else self._describe(new) for new, old, was in known]
+        if described != self._described:
+            self._places, self._fitted = [], []
         described.extend(map(self._describe, history[len(described) :]))
         self._history, self._described = list(history), described
         return self._state.fit_messages(self._head[1], described, summarizer is not None)
 
     def _finish(
-        self, places: Iterable[tuple[int | None, str | None]], overview: str
+        self, places: list[tuple[int | None, str | None]], overview: str
     ) -> list[tuple[int | None, M]]:
         _overview.logged(overview)
-        fitted: list[tuple[int | None, M]] = []
-        earlier, self._edited = self._edited, {}
-        for index, written in places:
+        earlier = self._edited
+        # Between rewrites a request starts with the last one, so only its end has to be made.
+        if not self._places or places[: len(self._places)] != self._places:
+            self._places, self._fitted, self._edited = [], [], {}
+        fitted = list(self._fitted)
+        for index, written in places[len(self._places) :]:
             if index is None:
                 fitted.extend((None, new) for new in self._write(json.loads(written or ""), fitted))
             elif written is None:
@@ -130,6 +138,7 @@ class Session(Generic[M]):
                     edited = self._codec.edit(self._history[index], changes)
                 self._edited[key] = edited
                 fitted.append((index, edited))
+        self._places, self._fitted = places, fitted
         return fitted
 
     def _write(self, message: dict[str, Any], before: list[tuple[int | None, M]]) -> list[M]:
