@@ -5,7 +5,7 @@ mod playback;
 mod rereads;
 mod retrace;
 mod scorer;
-mod script;
+mod recorded;
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use counter::Remembering;
 use ctxkit_compact::{Compactor, Policy};
 use ctxkit_core::{Model, O200k};
 pub use playback::{Frame, Playback, ReplayError};
-pub(crate) use script::Recorded;
+pub(crate) use recorded::Recorded;
 
 use crate::{Outcome, Run, RunReport};
 
