@@ -2,10 +2,10 @@ mod audit;
 mod counter;
 mod largest;
 mod playback;
+mod recorded;
 mod rereads;
 mod retrace;
 mod scorer;
-mod recorded;
 
 use std::sync::Arc;
 

@@ -103,7 +103,7 @@ fn a_body_or_a_policy_above_its_limit_is_refused_by_name() {
 #[test]
 fn a_body_of_any_dialect_keeps_its_bytes() {
     let bodies = [
-        "{ \"seed\": 123456789012345678901234567890,\r\n  \"input\": \"caf\\u00e9 \u{9b}\" }\r\n",
+        "{ \"seed\": 123456789012345678901234567890,\r\n  \"input\": \"caf\\u00e9 \u{e9}\" }\r\n",
         "[{\"parts\": [{\"text\": \"Hi\"}]}]\n",
         "{\"previous_response_id\": \"r\", \"input\": [{\"type\": \"function_call_output\"}]}\n",
     ];

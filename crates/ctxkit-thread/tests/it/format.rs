@@ -1,6 +1,6 @@
 //! The stored format.
 //!
-//! The files in `tests/format-1` are released: a change that needs them edited breaks the threads
+//! The files in `tests/format-1` and `tests/format-2` are released: a change that needs them edited breaks the threads
 //! that users have stored.
 
 use std::{fs, path::Path, sync::Arc, time::Duration};
@@ -123,6 +123,17 @@ fn every_kind_of_event_is_loaded_as_it_was_saved() {
     let (store, thread) = (FileStore::new(folder.path()), sample());
     block_on(store.save(&thread, 0)).unwrap();
     assert_eq!(events(&block_on(store.load(thread.id())).unwrap().thread), events(&thread));
+}
+
+#[test]
+fn this_version_writes_the_sample_of_its_format_byte_for_byte() {
+    let folder = tempfile::tempdir().unwrap();
+    let (store, thread) = (FileStore::new(folder.path()), sample());
+    block_on(store.save(&thread, 0)).unwrap();
+    let written = fs::read_to_string(store.path(thread.id())).unwrap();
+    let sample = released().with_file_name("format-2").join("T-sample.jsonl");
+    let expected = fs::read_to_string(sample).unwrap();
+    assert_eq!(written.lines().collect::<Vec<_>>(), expected.lines().collect::<Vec<_>>());
 }
 
 #[test]
