@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use ctxkit::{Managed, Model, Prices, Tokens, Usage};
+use ctxkit::{Managed, Model, Prices, Tokens, Usage, compact::Warning};
 use ctxkit_replay::drawing;
 use serde::{Deserialize, Serialize};
 
@@ -197,10 +197,8 @@ impl Ledger {
         let layers = layers.filter(|(_, tokens)| !tokens.is_zero());
         let actions = overview.actions.iter().map(ToString::to_string);
         let repairs = overview.repairs.iter().map(|repair| format!("repaired: {}", repair.kind));
-        let failures = overview.warnings.iter().filter_map(|warning| {
-            matches!(warning, ctxkit::compact::Warning::SummaryFailed(_))
-                .then(|| warning.to_string())
-        });
+        let is_failure = |it: &&Warning| matches!(it, Warning::SummaryFailed(_));
+        let failures = overview.warnings.iter().filter(is_failure).map(ToString::to_string);
         let number = self.latest() + 1;
         if self.requests.len() == MAX_REQUESTS {
             self.requests.pop_front();

@@ -43,7 +43,7 @@ impl Answered {
 pub(crate) struct CallersModel {
     target: Target,
     body: Arc<Body>,
-    model: Model,
+    real: Model,
     /// The edits that turn `body` back into the request before it, which the provider has cached.
     rewind: Option<Vec<Edit>>,
     /// What a `ModelSummarizer` is told. It asks only a thread's own model on top of the last
@@ -70,14 +70,14 @@ impl CallersModel {
         if rewind.is_none() {
             declared.id = ModelId::new("uncached", model.id.name.clone());
         }
-        Self { target, body: body.clone(), model: model.clone(), rewind, declared, totals }
+        Self { target, body: body.clone(), real: model.clone(), rewind, declared, totals }
     }
 
     fn encode(&self, request: &Request) -> Result<Vec<u8>, LlmError> {
         let dialect = self.body.dialect();
         let Some((rewind, question)) = self.rewind.as_ref().zip(request.transient.clone()) else {
             let options = EncodeOptions::default().with_stream(true);
-            return Ok(dialect.encode_with(request, &self.model, &options).into_bytes());
+            return Ok(dialect.encode_with(request, &self.real, &options).into_bytes());
         };
         let last = Body::parse(dialect, &self.body.apply(rewind));
         let last = last.map_err(|error| LlmError::Rejected(error.to_string()))?;
@@ -93,14 +93,14 @@ impl CallersModel {
         let response = response.map_err(|refusal| LlmError::unavailable(refusal.message))?;
         let status = response.status();
         let reply =
-            Incoming::start(response, self.body.dialect(), &self.model.id).await.whole().await;
+            Incoming::start(response, self.body.dialect(), &self.real.id).await.whole().await;
         // A provider's own words may quote the key, and this error is stored and shown.
         let reply = reply.map_err(|error| match error {
             LlmError::Overflow(_) => error,
             LlmError::StaleReasoning(_) => LlmError::StaleReasoning(format!("HTTP {status}")),
             _ => LlmError::unavailable(format!("no whole reply came, with HTTP {status}")),
         })?;
-        self.totals.add(Totals::of_summary(reply.usage.unwrap_or_default(), self.model.prices));
+        self.totals.add(Totals::of_summary(reply.usage.unwrap_or_default(), self.real.prices));
         Ok(reply)
     }
 }
