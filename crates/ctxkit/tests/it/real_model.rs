@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use ctxkit::{
     Agent, AgentBuilder, AgentEvent, LlmError, Overview, Policy, Progress, Share, Tokens, ToolSpec,
-    Usage, subagents::Outcome, thread::Change,
+    Usage, compact::CompactWording, subagents::Outcome, thread::Change,
 };
 use ctxkit_providers::{Client, Dialect, Retry};
 use serde_json::{Value, json};
@@ -93,7 +93,11 @@ async fn a_run_of_three_windows_is_cleared_summarized_by_the_model_and_finishes(
         }
     };
     let policy = Policy::default().keep_recent(0).without_cap().summary_share(Share::percent(15));
-    let builder = forecaster(WINDOW, 48, &events).strategy(policy);
+    // Given the default question, a model this small writes on until it is cut off.
+    let mut wording = CompactWording::default();
+    wording.summarize = "In one short sentence, which cities have I asked about so far?".into();
+    wording.summarize_tools = "Call no tool.".into();
+    let builder = forecaster(WINDOW, 48, &events).strategy(policy).wording(wording);
     let mut agent = builder.on_event(ask_on).build().unwrap();
     handle.set(agent.handle()).unwrap();
     let report = agent.run(question("Paris")).await.unwrap();
