@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Mutex};
 
 use ctxkit_compact::Compactor;
-use ctxkit_core::{Block, Limits, Message, O200k, Request, TokenCounter, Tokens};
+use ctxkit_core::{Block, Limits, Message, O200k, Request, TokenCounter, Tokens, is_notice};
 use ctxkit_replay::{Contender, RecordKind, Replay, Run};
 use ctxkit_testkit::check;
 use futures::executor::block_on;
@@ -20,12 +20,12 @@ impl TokenCounter for Counter {
     }
 }
 
-/// The user's latest message at each reply.
+/// The user's latest message at each reply. A harness's notice in the user's role is not one.
 fn tasks(run: &Run) -> Vec<Message> {
     let (mut tasks, mut latest) = (Vec::new(), &Message::user(""));
     for record in run.records() {
         match &record.kind {
-            RecordKind::Message(message) => latest = message,
+            RecordKind::Message(message) if !is_notice(&message.text()) => latest = message,
             RecordKind::Reply(_) => tasks.push(latest.clone()),
             _ => {}
         }
