@@ -28,7 +28,9 @@ impl Load {
     /// The whole view.
     pub(crate) fn of(view: &View) -> Self {
         let (breakdown, excess_images) = (*view.breakdown(), view.excess_images());
-        Self { breakdown, bytes: view.bytes(), images: images(view.items().iter()), excess_images }
+        // The number of images takes a pass over the view, and matters only if it is too high.
+        let images = if excess_images > 0 { images(view.items().iter()) } else { 0 };
+        Self { breakdown, bytes: view.bytes(), images, excess_images }
     }
 
     /// The preamble, the pins other than skills, and the user's latest message.

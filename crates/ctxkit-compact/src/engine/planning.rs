@@ -125,7 +125,12 @@ impl<T: BorrowMut<Thread>> Engine<T> {
     }
 
     fn plan(&mut self, mut situation: Situation) -> Result<Option<SummaryJob>, CompactError> {
-        self.check(Load::floor, &situation)?;
+        // Nothing is removed in vain. Finding that out takes a pass over the view, which has no
+        // bound under a strategy that removes nothing, so such a strategy is spared it.
+        let view = self.thread().view();
+        if !situation.fits(view) && !self.compactor.strategy.plan(view, &situation).is_empty() {
+            self.check(Load::floor, &situation)?;
+        }
         if self.round.plans == 0 {
             self.compactor.memory.count_request();
         }
