@@ -10,7 +10,7 @@ use async_openai::types::chat::{
     CreateChatCompletionResponse,
 };
 use ctxkit::{
-    Limits, Policy, Settings, State,
+    Limits, ManageSettings, ManageState, Policy,
     async_openai::{manage, usage},
 };
 use ctxkit_examples::{ANSWER, ChatApi, read_log};
@@ -30,8 +30,8 @@ async fn run() -> Result<()> {
         ..Default::default()
     };
     let settings =
-        Settings::new(Limits::new(8_000)?).with_strategy(Policy::default().keep_recent(3));
-    let (mut state, mut api) = (State::default(), ChatApi::new(8_000));
+        ManageSettings::new(Limits::new(8_000)?).with_strategy(Policy::default().keep_recent(3));
+    let (mut state, mut api) = (ManageState::default(), ChatApi::new(8_000));
 
     loop {
         let (request, managed) = manage(&whole, &mut state, &settings).await?;

@@ -4,15 +4,15 @@
 //! The model is scripted, and refuses a request that is invalid or over 8,000 tokens.
 
 use anyhow::Result;
-use ctxkit::{Limits, Settings, State, Usage, manage}; // +
+use ctxkit::{Limits, ManageSettings, ManageState, Usage, manage}; // +
 use ctxkit_examples::{ANSWER, ChatApi, PAGES, read_log};
 use ctxkit_providers::OpenAiChatMessage; // +
 use futures::executor::block_on;
 use serde_json::{Value, json};
 
 async fn agent(api: &mut ChatApi, history: &mut Vec<Value>) -> Result<()> {
-    let settings = Settings::new(Limits::new(8_000)?); // +
-    let mut state = State::default(); // +
+    let settings = ManageSettings::new(Limits::new(8_000)?); // +
+    let mut state = ManageState::default(); // +
     loop {
         let messages: Vec<_> = history.iter().cloned().map(OpenAiChatMessage).collect(); // +
         let messages = manage(&messages, &mut state, &settings).await?.apply_to(messages); // +

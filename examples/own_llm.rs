@@ -6,8 +6,8 @@
 
 use anyhow::Result;
 use ctxkit::{
-    Agent, Block, BoxFuture, FnTool, Limits, Llm, LlmError, Model, ModelId, Overflow, Reply,
-    Request, Role, ToolCall, Usage,
+    Agent, Block, FnTool, Limits, Llm, LlmError, Model, ModelId, Overflow, Reply, Request, Role,
+    ToolCall, Usage, async_trait,
 };
 use ctxkit_testkit::conformance;
 use engine::{Engine, Generated, Output, TooLong};
@@ -18,20 +18,19 @@ struct MyLlm {
     engine: Engine,
 }
 
+#[async_trait]
 impl Llm for MyLlm {
     fn model(&self) -> &Model {
         &self.model
     }
 
-    fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
-        Box::pin(async move {
-            match self.engine.generate(prompt(request)).await {
-                Ok(generated) => Ok(reply(generated)),
-                Err(TooLong { read, limit }) => {
-                    Err(LlmError::Overflow(Overflow::new(Some(read.into()), Some(limit.into()))))
-                }
+    async fn complete(&self, request: &Request) -> Result<Reply, LlmError> {
+        match self.engine.generate(prompt(request)).await {
+            Ok(generated) => Ok(reply(generated)),
+            Err(TooLong { read, limit }) => {
+                Err(LlmError::Overflow(Overflow::new(Some(read.into()), Some(limit.into()))))
             }
-        })
+        }
     }
 }
 

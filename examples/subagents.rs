@@ -2,22 +2,21 @@
 //!
 //! The loop here is scripted: it searches a large log, and says what it found.
 
-use ctxkit_core::{BoxFuture, Tool as _, ToolContext};
+use ctxkit_core::{Tool as _, ToolContext, async_trait};
 use ctxkit_subagents::{Brief, Budget, Outcome, Report, Runner, Subagents, Task};
 use futures::{executor::block_on, future::join};
 
 struct MyLoop;
 
+#[async_trait]
 impl Runner for MyLoop {
     // A real one starts a fresh history with `brief.prompt`, offers `brief.tools(..)`, and stops
     // at `brief.budget` or when the context is cancelled.
-    fn run(&self, brief: Brief, _: ToolContext) -> BoxFuture<'_, Report> {
-        Box::pin(async move {
-            let log = "INFO all is well\n".repeat(10_000) + "ERROR the disk is full\n";
-            let level = if brief.prompt.contains("errors") { "ERROR" } else { "INFO" };
-            let found: Vec<_> = log.lines().filter(|line| line.starts_with(level)).collect();
-            Report::new(Outcome::Done, found.join("\n"))
-        })
+    async fn run(&self, brief: Brief, _: ToolContext) -> Report {
+        let log = "INFO all is well\n".repeat(10_000) + "ERROR the disk is full\n";
+        let level = if brief.prompt.contains("errors") { "ERROR" } else { "INFO" };
+        let found: Vec<_> = log.lines().filter(|line| line.starts_with(level)).collect();
+        Report::new(Outcome::Done, found.join("\n"))
     }
 }
 

@@ -1,4 +1,5 @@
-//! A stateless web handler: `State` is stored as JSON between requests, so any worker can serve any.
+//! A stateless web handler. The state is stored as JSON between requests, so any worker can serve
+//! any conversation.
 //!
 //! The client posts its whole history each time, as chat front ends do, with the state that it last
 //! got. A row in your database would do as well. The model is scripted, and no port is opened.
@@ -9,11 +10,11 @@ use anyhow::Result;
 use axum::{
     Json, Router,
     body::{Body, to_bytes},
-    extract,
+    extract::State,
     http::{Request, StatusCode, header::CONTENT_TYPE},
     routing::post,
 };
-use ctxkit::{Limits, Settings, State, Usage, manage};
+use ctxkit::{Limits, ManageSettings, ManageState, Usage, manage};
 use ctxkit_examples::{ANSWER, ChatApi, read_log};
 use ctxkit_providers::OpenAiChatMessage;
 use futures::lock::Mutex;
@@ -23,18 +24,18 @@ use tower::ServiceExt as _;
 
 /// Holds nothing of any one conversation.
 struct App {
-    settings: Settings,
+    settings: ManageSettings,
     api: Mutex<ChatApi>,
 }
 
 #[derive(Deserialize)]
 struct Turn {
     history: Vec<OpenAiChatMessage>,
-    state: Option<State>,
+    state: Option<ManageState>,
 }
 
 async fn chat(
-    extract::State(app): extract::State<Arc<App>>,
+    State(app): State<Arc<App>>,
     Json(Turn { history, state }): Json<Turn>,
 ) -> Result<Json<Value>, (StatusCode, String)> {
     let mut state = state.unwrap_or_default();
@@ -53,7 +54,8 @@ async fn chat(
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let app = App { settings: Settings::new(Limits::new(8_000)?), api: ChatApi::new(8_000).into() };
+    let app =
+        App { settings: ManageSettings::new(Limits::new(8_000)?), api: ChatApi::new(8_000).into() };
     let router = Router::new().route("/chat", post(chat)).with_state(Arc::new(app));
 
     let mut history = vec![json!({ "role": "user", "content": "Why is the service down?" })];

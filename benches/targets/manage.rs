@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use anyhow::Result;
-use ctxkit::{HostMessage, Limits, Message, Settings, State};
+use ctxkit::{HostMessage, Limits, ManageSettings, ManageState, Message};
 use ctxkit_benches::{TASK, Target, WINDOW, Workload};
 use ctxkit_providers::OpenAiChatMessage;
 use futures::executor::block_on;
@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// What the host does with the state between two requests.
-type Between = fn(&mut State) -> Result<()>;
+type Between = fn(&mut ManageState) -> Result<()>;
 
 pub(crate) fn compare(bench: &mut Bench) {
     compare_for::<Message>(bench, "Message");
@@ -35,7 +35,7 @@ fn compare_for<M: HostMessage + Serialize>(bench: &mut Bench, name: &str) {
     bench.compare(&measure, Target::AtMost(10.0), || sides(10, store_and_load));
 }
 
-fn store_and_load(state: &mut State) -> Result<()> {
+fn store_and_load(state: &mut ManageState) -> Result<()> {
     *state = serde_json::from_str(&serde_json::to_string(state)?)?;
     Ok(())
 }
@@ -59,13 +59,13 @@ impl<M: HostMessage + Serialize> History<M> {
 
     /// Manages the history after each new step.
     fn managing(self, between: Between) -> Result<impl Side> {
-        let settings = Settings::new(Limits::new(WINDOW)?);
+        let settings = ManageSettings::new(Limits::new(WINDOW)?);
         let Self { messages, mut ends } = self;
-        let manage = move |state: &mut State, end: usize| -> Result<()> {
+        let manage = move |state: &mut ManageState, end: usize| -> Result<()> {
             black_box(block_on(ctxkit::manage(&messages[..end], state, &settings))?);
             Ok(())
         };
-        let (mut start, new) = (State::default(), ends.split_off(PAST));
+        let (mut start, new) = (ManageState::default(), ends.split_off(PAST));
         ends.into_iter().try_for_each(|end| manage(&mut start, end))?;
         Ok(move || {
             let mut state = start.clone();

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use ctxkit::{
-    Agent, BoxFuture, Limits, Llm, LlmError, Model, Reply, Request, Trust, Workspace,
-    assemble::MemoryFiles, subagents::Review,
+    Agent, Limits, Llm, LlmError, Model, Reply, Request, Trust, Workspace, assemble::MemoryFiles,
+    async_trait, subagents::Review,
 };
 use ctxkit_benches::{Target, WINDOW};
 
@@ -40,15 +40,14 @@ fn reviewing(checks: usize) -> Result<impl Side> {
 
 struct Slow(Model);
 
+#[async_trait]
 impl Llm for Slow {
     fn model(&self) -> &Model {
         &self.0
     }
 
-    fn complete<'a>(&'a self, _: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
-        Box::pin(async {
-            tokio::time::sleep(DELAY).await;
-            Ok(Reply::new([r#"{"findings": []}"#]))
-        })
+    async fn complete(&self, _: &Request) -> Result<Reply, LlmError> {
+        tokio::time::sleep(DELAY).await;
+        Ok(Reply::new([r#"{"findings": []}"#]))
     }
 }

@@ -71,7 +71,7 @@ fn agent(real: Option<&str>, store: &FileStore) -> Result<AgentBuilder> {
 
 /// Runs an arm to its end, and stores how it did.
 async fn finish(mut agent: Agent) -> Result<()> {
-    let outcome = match agent.resume().await {
+    let outcome = match agent.proceed().await {
         Ok(report) if task::is_right(&report.text) => "solved",
         Ok(_) => "wrong",
         Err(Error::Stopped(_)) => "stopped",

@@ -6,7 +6,7 @@ use std::convert::Infallible;
 
 use anyhow::Result;
 use ctxkit::{
-    Estimate, HostMessage as _, Limits, Request, Settings, TokenCounter as _,
+    Estimate, HostMessage as _, Limits, ManageSettings, Request, TokenCounter as _,
     rig::{ManageContext, RigMessage},
 };
 use ctxkit_examples::{ANSWER, PAGES, read_log};
@@ -29,7 +29,7 @@ async fn main() -> Result<()> {
     let agent = AgentBuilder::new(model.clone())
         .preamble("You are a careful engineer.")
         .tool(ReadLog)
-        .add_hook(ManageContext::new(Settings::new(limits))) // This is all that ctxkit adds.
+        .add_hook(ManageContext::new(ManageSettings::new(limits))) // This is all that ctxkit adds.
         .build();
     let response = agent.prompt("Why is the service down?").max_turns(100).await?;
     assert_eq!(response.output(), ANSWER);

@@ -5,8 +5,9 @@
 use std::sync::{Arc, Mutex};
 
 use ctxkit::{
-    BoxFuture, ToolContext, Trust, Workspace,
+    ToolContext, Trust, Workspace,
     assemble::MemoryFiles,
+    async_trait,
     subagents::{Brief, Outcome, Report, Review, Runner, Subagents},
 };
 use ctxkit_fuzz::as_on_windows;
@@ -36,9 +37,10 @@ fn review(diff: &str) -> Option<String> {
 #[derive(Default)]
 struct Checker(Mutex<Vec<String>>);
 
+#[async_trait]
 impl Runner for Checker {
-    fn run(&self, brief: Brief, _: ToolContext) -> BoxFuture<'_, Report> {
+    async fn run(&self, brief: Brief, _: ToolContext) -> Report {
         self.0.lock().unwrap().push(brief.prompt);
-        Box::pin(async { Report::new(Outcome::Done, r#"{"findings": []}"#) })
+        Report::new(Outcome::Done, r#"{"findings": []}"#)
     }
 }

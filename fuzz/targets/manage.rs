@@ -6,7 +6,8 @@
 use std::fmt::Debug;
 
 use ctxkit::{
-    Error, HostMessage, Limits, Settings, State, compact::CompactError, manage, thread::ThreadError,
+    Error, HostMessage, Limits, ManageSettings, ManageState, compact::CompactError, manage,
+    thread::ThreadError,
 };
 use ctxkit_providers::{AnthropicMessage, OpenAiChatMessage};
 use ctxkit_testkit::{
@@ -46,9 +47,10 @@ where
 {
     let is_foreign = violations(dialect, messages).iter().any(|it| FOREIGN.contains(&it.rule));
     let history: Vec<M> = messages.iter().cloned().map(M::from).collect();
-    let (settings, mut state) = (Settings::new(limits), State::default());
-    let send = |history: &[M], state: &mut State| match block_on(manage(history, state, &settings))
-    {
+    let (settings, mut state) = (ManageSettings::new(limits), ManageState::default());
+    let send = |history: &[M], state: &mut ManageState| match block_on(manage(
+        history, state, &settings,
+    )) {
         Ok(managed) => {
             assert!(managed.overview().size <= limits.hard_limit());
             Some(managed.apply_to(history.to_vec()).into_iter().map(M::into).collect::<Vec<_>>())

@@ -3,8 +3,9 @@
 #![no_main]
 
 use ctxkit::{
-    BoxFuture, ToolContext, Trust, Workspace,
+    ToolContext, Trust, Workspace,
     assemble::MemoryFiles,
+    async_trait,
     subagents::{Brief, Finder, Outcome, Pointer, Report, Runner, Subagents},
 };
 use futures::executor::block_on;
@@ -33,8 +34,9 @@ fn find(answer: &str) -> Vec<Pointer> {
 
 struct Says(String);
 
+#[async_trait]
 impl Runner for Says {
-    fn run(&self, _: Brief, _: ToolContext) -> BoxFuture<'_, Report> {
-        Box::pin(async { Report::new(Outcome::Done, &*self.0) })
+    async fn run(&self, _: Brief, _: ToolContext) -> Report {
+        Report::new(Outcome::Done, &*self.0)
     }
 }

@@ -10,7 +10,7 @@ pub(crate) fn count(text: &str) -> Tokens {
 }
 
 /// The start of `text` that fits `budget`, in whole lines if one fits.
-pub(crate) fn head(text: &str, budget: Tokens) -> &str {
+pub(crate) fn first_lines(text: &str, budget: Tokens) -> &str {
     let head = prefix_within(text, budget, &Estimate);
     match head.rsplit_once('\n') {
         Some((lines, _)) if head.len() < text.len() => lines,

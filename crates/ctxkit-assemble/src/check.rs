@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::{
-    Diagnostic, Found, Workspace,
+    Diagnostic, Found, Severity, Workspace,
     front_matter::Markdown,
     globs::{Anchor, Globs},
     path,
@@ -67,13 +67,21 @@ impl Check {
             let report = |cause| warnings.push(file.problem(cause).at(front.line("globs")));
             Globs::new(globs, Anchor::Anywhere, (scope, scope), report)
         });
+        let keys = ["severity-default", "severity"];
+        let severity = keys.into_iter().find_map(|key| Some((key, front.text(key)?)));
+        if let Some((key, word)) = &severity
+            && Severity::read(word).is_none()
+        {
+            let cause = format!("`{key}` is not low, medium, high or critical: medium is used");
+            warnings.push(file.problem(cause).at(front.line(key)));
+        }
         let check = Self {
             name,
             path: file.to_string(),
             scope: String::new(),
             changed: Vec::new(),
             description: front.text("description"),
-            severity: front.text("severity-default").or_else(|| front.text("severity")),
+            severity: severity.map(|(_, word)| word),
             tools: front.get("tools").filter(|it| !it.is_null()).map(|_| front.list("tools")),
             model: front.text("model"),
             body: body.trim().to_owned(),

@@ -103,7 +103,7 @@ pub(crate) fn ends(text: &str, room: Tokens) -> Option<(&str, &str)> {
     }
     let last = MAX_LINES / 2 - 1;
     let start = text.match_indices('\n').nth(last).map_or(text, |(at, _)| &text[..at]);
-    let start = budget::head(start, room * Share::percent(50));
+    let start = budget::first_lines(start, room * Share::percent(50));
     let rest = text[start.len()..].trim_end();
     let end = rest.rmatch_indices('\n').nth(last).map_or(rest, |(at, _)| &rest[at + 1..]);
     Some((start, budget::tail(end, room - budget::count(start))))

@@ -12,7 +12,7 @@ use ctxkit_thread::{Thread, View};
 pub(crate) use memories::forget_deleted;
 
 use crate::{
-    Assembled, Diagnostic, Guidance, Workspace, WorkspaceWording, path,
+    Diagnostic, Guidance, Workspace, WorkspaceWording, path,
     rules::{Document, Scan, Selected, Touched, select},
     skill,
 };
@@ -28,6 +28,16 @@ const ENVIRONMENT: &str = "the environment";
 pub(crate) struct Refreshed {
     pub(crate) guidance: Vec<Guidance>,
     pub(crate) diagnostics: Vec<Diagnostic>,
+}
+
+/// What opens a new thread.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Assembled {
+    /// The pins for its preamble, strongest first. The host's system prompt goes before them.
+    pub pins: Vec<Pin>,
+    /// What was skipped or repaired.
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 pub(crate) fn opening(workspace: &Workspace) -> Assembled {

@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use ctxkit_core::decode;
+use ctxkit_core::internal::decode;
 
 use crate::{Diagnostic, FileKind, Files, Metadata, files, path};
 

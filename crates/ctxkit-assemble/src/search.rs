@@ -3,7 +3,7 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use crate::{Diagnostic, FileKind, Metadata, place::Place};
+use crate::{Diagnostic, FileKind, Metadata, path, place::Place};
 
 const MAX_DEPTH: usize = 6;
 const MAX_ENTRIES: usize = 20_000;
@@ -13,7 +13,8 @@ pub(crate) fn files(folder: &Place, problems: &mut Vec<Diagnostic>) -> Vec<Place
     search(folder, None, problems)
 }
 
-/// The files in and below `folder` that are named `marker`, in any letter case, by name.
+/// The files in and below `folder` that are named `marker`, in any letter case, by name. The
+/// Markdown files that lie directly in `folder` are among them, since they may be misplaced.
 ///
 /// The rest of a subfolder with such a file is that file's material. It is not searched, but for
 /// folders right inside it that have a marker of their own.
@@ -28,14 +29,17 @@ struct Pending {
 }
 
 fn search(folder: &Place, marker: Option<&str>, problems: &mut Vec<Diagnostic>) -> Vec<Place> {
-    let is_wanted = |name: &str| marker.is_none_or(|marker| marker.eq_ignore_ascii_case(name));
+    let is_marker = |name: &str| marker.is_some_and(|marker| marker.eq_ignore_ascii_case(name));
+    let is_wanted = |name: &str, depth| {
+        marker.is_none() || is_marker(name) || depth == 1 && path::has_suffix(name, ".md")
+    };
     let (mut found, mut seen, mut left) = (Vec::new(), HashSet::new(), MAX_ENTRIES);
     let mut queue =
         VecDeque::from([Pending { place: folder.clone(), depth: 0, is_material: false }]);
     while let Some(Pending { place, depth, is_material }) = queue.pop_front() {
         let real_path = match place.probe() {
             Ok(Some(Metadata { kind: FileKind::Folder, real_path, .. })) => real_path,
-            Ok(Some(_)) if depth > 0 && marker.is_none() => {
+            Ok(Some(_)) if depth > 0 && is_wanted(path::name(&place.path), depth) => {
                 found.push(place);
                 continue;
             }
@@ -62,7 +66,6 @@ fn search(folder: &Place, marker: Option<&str>, problems: &mut Vec<Diagnostic>) 
             break;
         };
         left = rest;
-        let is_marker = |name: &str| marker.is_some() && is_wanted(name);
         let is_material = depth > 0 && entries.iter().any(|(name, _)| is_marker(name));
         for (name, kind) in entries {
             let place = place.join(&name);
@@ -71,7 +74,7 @@ fn search(folder: &Place, marker: Option<&str>, problems: &mut Vec<Diagnostic>) 
                 FileKind::Folder | FileKind::Link if !is_marker(&name) => {
                     queue.push_back(Pending { place, depth: depth + 1, is_material });
                 }
-                _ => found.extend(is_wanted(&name).then_some(place)),
+                _ => found.extend(is_wanted(&name, depth + 1).then_some(place)),
             }
         }
     }

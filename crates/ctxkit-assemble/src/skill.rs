@@ -6,7 +6,11 @@ use std::{
     path::PathBuf,
 };
 
-use ctxkit_core::{Pin, PinKind, internal::fill_inline, internal::one_line, quote};
+use ctxkit_core::{
+    Pin, PinKind,
+    internal::{fill_inline, one_line},
+    quote,
+};
 pub use mcp::{McpConfig, McpTransport};
 use serde::Serialize;
 pub(crate) use tool::{TOOL_NAME, tool};
@@ -128,6 +132,10 @@ impl Workspace {
             (Vec::<Skill>::new(), Vec::new(), Vec::new());
         let (mut seen, mut names) = (HashSet::new(), HashMap::new());
         for file in self.skill_files(&mut unread) {
+            if !path::name(&file.path).eq_ignore_ascii_case(FILE_NAME) {
+                diagnostics.extend(misplaced(&file));
+                continue;
+            }
             let read = match file.file() {
                 Ok(Some(real)) if !seen.insert(real.identity()) => continue,
                 Ok(Some(_)) if items.len() == MAX_SKILLS => {
@@ -157,7 +165,7 @@ impl Workspace {
 
     pub(crate) fn load_reporting(&self, skill: &Skill, problems: &mut Vec<Diagnostic>) -> Pin {
         let Body { text, offset, is_cut } = &skill.body;
-        let shown = budget::head(text, self.settings.skill_budget);
+        let shown = budget::first_lines(text, self.settings.skill_budget);
         let folder = skill.file.parent().to_string();
         let attributes = [("name", &*skill.name), ("folder", &folder)];
         let mut pinned = quote("skill", &attributes, shown.trim_start_matches('\n'));
@@ -182,4 +190,12 @@ impl Workspace {
         }
         files
     }
+}
+
+/// A diagnostic for a file that is written like a skill, but has no folder of its own.
+fn misplaced(file: &Place) -> Option<Diagnostic> {
+    file.file().ok()??;
+    let text = file.read(&mut Vec::new()).ok()?.text;
+    Markdown::parse(&text, file).ok()?.front?.text("description")?;
+    Some(file.problem(format!("skipped: move it to {}/{FILE_NAME}", path::stem(&file.path))))
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
-use ctxkit::{Limits, O200k, Settings, State};
+use ctxkit::{Limits, ManageSettings, ManageState, O200k};
 use ctxkit_providers::{Body, Dialect};
 
 use crate::{input, output, policy};
@@ -36,10 +36,10 @@ pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
     let file = args.file.as_deref().unwrap_or(Path::new("-"));
     let compacted = async {
         let body = read(file, args)?;
-        let settings = Settings::new(body.model(limits)?)
+        let settings = ManageSettings::new(body.model(limits)?)
             .with_counter(body.counter(O200k))
             .with_strategy(strategy);
-        let managed = ctxkit::manage_body(&body, &mut State::default(), &settings).await?;
+        let managed = ctxkit::manage_body(&body, &mut ManageState::default(), &settings).await?;
         anyhow::Ok((body, managed))
     };
     let (body, managed) = compacted.await.context(input::name(file))?;
@@ -57,7 +57,7 @@ pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
 
 fn read(file: &Path, args: &Args) -> anyhow::Result<Body> {
     let bytes = input::bytes(file, Body::MAX_BYTES as u64)?;
-    let text = ctxkit::decode(&bytes)?;
+    let text = ctxkit::internal::decode(&bytes)?;
     let mut body = match args.dialect {
         Some(dialect) => Body::parse(dialect, text.as_bytes())?,
         None => Body::detect(text.as_bytes())?,

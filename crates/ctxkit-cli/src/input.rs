@@ -14,7 +14,8 @@ pub(crate) const MAX_BYTES: u64 = 32 * 1024 * 1024;
 
 /// The text of a file, or for `-` of standard input.
 pub(crate) fn read(path: &Path) -> anyhow::Result<String> {
-    let read = || anyhow::Ok(ctxkit::decode(&bytes(path, MAX_BYTES)?)?.replace("\r\n", "\n"));
+    let read =
+        || anyhow::Ok(ctxkit::internal::decode(&bytes(path, MAX_BYTES)?)?.replace("\r\n", "\n"));
     read().with_context(|| format!("cannot read {}", name(path)))
 }
 

@@ -136,6 +136,6 @@ async fn piped_line() -> anyhow::Result<Typed> {
     })?;
     let bytes = line.await?.context("cannot read standard input")?;
     anyhow::ensure!(bytes.len() as u64 <= MAX_BYTES, "a line has more than {MAX_BYTES} bytes");
-    let line = ctxkit::decode(&bytes).context("cannot read standard input")?;
+    let line = ctxkit::internal::decode(&bytes).context("cannot read standard input")?;
     Ok(if bytes.is_empty() { Typed::End } else { Typed::Line(line.trim_end().into()) })
 }

@@ -12,7 +12,7 @@ use crate::input;
 
 pub(crate) const HELP: &str = "\
 What leaves the window:
-  default            cap results, clear at 50%, summarize at 70%
+  default            shorten large results, clear at 50%, summarize at 70%
   lean               the same, and sooner wherever that pays
   off                nothing
   sliding-window     baseline: drop the oldest above 70%

@@ -4,7 +4,7 @@ use std::{net::IpAddr, time::Duration};
 
 use anyhow::Context as _;
 use ctxkit::Cancel;
-use ctxkit_proxy::{Access, Mode, Proxy, ProxyBuilder, Retention, Store};
+use ctxkit_proxy::{Mode, PageAccess, Proxy, ProxyBuilder, Retention, Store};
 use tokio::{net::TcpListener, runtime};
 
 use crate::{data::Data, output, policy, signals::Signals};
@@ -88,9 +88,9 @@ impl ProxyArgs {
 
 pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
     let access = match &args.token {
-        Some(token) => Access::Token(token.clone()),
-        None if args.host.is_loopback() => Access::Loopback,
-        None => Access::Closed,
+        Some(token) => PageAccess::Token(token.clone()),
+        None if args.host.is_loopback() => PageAccess::Loopback,
+        None => PageAccess::Closed,
     };
     let builder = args.proxy.builder(args.postgres.as_deref()).await?.access(access.clone());
     let proxy = builder.on_notice(|notice| output::note(notice)).build()?;
@@ -99,8 +99,10 @@ pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
     let url = format!("http://{}", listener.local_addr()?);
     let mut signals = Signals::watch()?;
     output::note(match access {
-        Access::Closed => format!("listening on {url}; set --token to open the page and recall"),
-        Access::Loopback => format!("listening on {url}; the page is at {url}/ctxkit/"),
+        PageAccess::Closed => {
+            format!("listening on {url}; set --token to open the page and recall")
+        }
+        PageAccess::Loopback => format!("listening on {url}; the page is at {url}/ctxkit/"),
         _ => format!("listening on {url}; the page is at {url}/ctxkit/?token=TOKEN"),
     });
 

@@ -208,7 +208,7 @@ impl Session {
         let handle = self.agent.handle();
         let run = match message {
             Some(message) => Either::Left(self.agent.run(message)),
-            None => Either::Right(self.agent.resume()),
+            None => Either::Right(self.agent.proceed()),
         };
         let ended = self.keyboard.finish(run, || handle.cancel()).await;
         let last = self.outfit.reports.try_iter().last();

@@ -7,7 +7,7 @@ use std::{env, ffi::OsString, net::Ipv4Addr, process::ExitStatus};
 use anyhow::Context as _;
 use clients::{Address, BASE_URLS};
 use ctxkit_providers::Dialect;
-use ctxkit_proxy::Access;
+use ctxkit_proxy::PageAccess;
 use tokio::{
     net::TcpListener,
     process::{Child, Command},
@@ -31,7 +31,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
     let (program, arguments) = args.command.split_first().context("name the agent's command")?;
     let token = uuid::Uuid::new_v4().simple().to_string();
-    let mut builder = args.proxy.builder(None).await?.access(Access::Owner(token.clone()));
+    let mut builder = args.proxy.builder(None).await?.access(PageAccess::Owner(token.clone()));
     // An agent that was pointed at a gateway still reaches that gateway, and no one else gets its key.
     let mut openai_path = "/v1";
     for (variable, dialect) in BASE_URLS {
@@ -59,9 +59,11 @@ pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
     let status = wait(child, signals).await?;
 
     // The agent had the terminal until now.
-    proxy.notices().iter().for_each(output::note);
+    let notices = proxy.notices();
+    notices.iter().for_each(output::note);
+    // A notice shows that the agent did reach the proxy.
     match proxy.totals() {
-        totals if totals.requests > 0 => output::note(totals),
+        totals if totals.requests > 0 || !notices.is_empty() => output::note(totals),
         _ => output::note("no request was managed: the agent may have a base URL of its own"),
     }
     match exit_status(status) {

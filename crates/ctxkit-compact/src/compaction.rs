@@ -50,7 +50,7 @@ impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let deed = |change: &Change| match change {
             Change::Clear { .. } => "cleared",
-            Change::Cut { .. } | Change::Arguments { .. } => "shortened",
+            Change::Shorten { .. } | Change::Arguments { .. } => "shortened",
             Change::DropImages { .. } => "dropped the images of",
             Change::Summarize { .. } => "",
             _ => "dropped",

@@ -1,24 +1,39 @@
 use std::sync::Arc;
 
 use ctxkit_core::{InvalidSetting, Usage};
-use ctxkit_thread::{PolicyInfo, Thread};
+use ctxkit_thread::PolicyInfo;
 
-use crate::{
-    Backoff, CompactError, CompactWording, Compaction, Engine, Memory, Plan, Policy, Situation,
-    Strategy, Summarizer,
-};
+use crate::{Backoff, CompactWording, Policy, Strategy, Summarizer, engine::EngineMemory};
 
 /// A [`Strategy`] with its summarizer and wording, ready to be applied to a thread.
 ///
-/// Give it to an [`Engine`], or call [`fit`](Self::fit) on a thread that you keep yourself. If one
-/// of its futures is dropped, the thread holds whole plans only.
+/// Give it to an [`Engine`](crate::Engine), or call [`fit`](Self::fit) on a thread that you keep
+/// yourself. If one of its futures is dropped, the thread holds whole plans only.
+///
+/// ```
+/// use ctxkit_compact::{Compactor, Policy, Situation};
+/// use ctxkit_core::{Limits, Reply, ToolCall};
+/// use ctxkit_thread::Thread;
+///
+/// # futures::executor::block_on(async {
+/// let mut thread = Thread::new(Limits::new(8_000)?);
+/// thread.say("Why is the build red?");
+/// let calls = thread.reply(Reply::new([ToolCall::new("call_1", "read_log", "{}")]))?;
+/// thread.answer(&calls[0], "a line of the log\n".repeat(10_000))?;
+/// assert!(!thread.view().fits());
+///
+/// Compactor::new(Policy::default())?.fit(&mut thread, Situation::default()).await?;
+/// assert!(thread.view().fits());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// # }).unwrap();
+/// ```
 #[derive(Clone, Debug)]
 pub struct Compactor {
     pub(crate) strategy: Arc<dyn Strategy>,
     pub(crate) summarizer: Option<Arc<dyn Summarizer>>,
     pub(crate) wording: Arc<CompactWording>,
     pub(crate) is_background: bool,
-    pub(crate) memory: Memory,
+    pub(crate) memory: EngineMemory,
 }
 
 impl Default for Compactor {
@@ -45,7 +60,7 @@ impl Compactor {
             summarizer: None,
             wording,
             is_background: false,
-            memory: Memory::default(),
+            memory: EngineMemory::default(),
         }
     }
 
@@ -63,7 +78,7 @@ impl Compactor {
         self
     }
 
-    /// Lets an [`Engine`]'s requests go out while a summary is being written.
+    /// Lets an [`Engine`](crate::Engine)'s requests go out while a summary is being written.
     ///
     /// The summary then starts early, and comes as the [`job`](crate::Ready::job) of a request. If
     /// the hard limit is reached before it is back, a digest takes its place. A request waits only
@@ -94,82 +109,19 @@ impl Compactor {
     /// Goes on from what an earlier compactor knew.
     #[doc(hidden)]
     #[must_use]
-    pub fn with_memory(mut self, memory: Memory) -> Self {
+    pub fn with_memory(mut self, memory: EngineMemory) -> Self {
         self.memory = memory;
         self
     }
 
     /// All that it knows beside its settings.
     #[doc(hidden)]
-    pub fn into_memory(self) -> Memory {
+    pub fn into_memory(self) -> EngineMemory {
         self.memory
     }
 
     /// What all its summaries have cost, those that failed included.
     pub fn usage(&self) -> Usage {
         self.memory.total()
-    }
-
-    /// Applies the strategy's plans until it has no more. Call it before each request.
-    ///
-    /// A summary that fails changes nothing, and is a [`Warning`](crate::Warning).
-    ///
-    /// # Errors
-    ///
-    /// [`CannotFit`](CompactError::CannotFit), if the request is then too large. If the
-    /// instructions and the latest message alone exceed the limit, this fails at once and changes
-    /// nothing. [`InvalidPlan`](CompactError::InvalidPlan), if a plan breaks a rule.
-    pub async fn fit(
-        &mut self,
-        thread: &mut Thread,
-        situation: Situation,
-    ) -> Result<Compaction, CompactError> {
-        let mut engine = self.engine(thread);
-        let fitted = engine.compact(&situation).await;
-        self.learn_from(engine);
-        fitted
-    }
-
-    /// Applies one plan, whole or not at all.
-    ///
-    /// # Errors
-    ///
-    /// [`InvalidPlan`](CompactError::InvalidPlan), with the rule that it breaks, and
-    /// [`Summary`](CompactError::Summary), if its summary fails.
-    pub async fn apply(
-        &mut self,
-        thread: &mut Thread,
-        plan: &Plan,
-    ) -> Result<Compaction, CompactError> {
-        let mut engine = self.engine(thread);
-        let applied = engine.apply(plan, None).await;
-        self.learn_from(engine);
-        applied
-    }
-
-    /// Summarizes now, as a user's `/compact` does, keeping the newest step and a short tail.
-    /// `focus` is what the summary should dwell on.
-    ///
-    /// # Errors
-    ///
-    /// [`Summary`](CompactError::Summary), if the summary fails or would be no smaller.
-    pub async fn summarize(
-        &mut self,
-        thread: &mut Thread,
-        focus: Option<&str>,
-    ) -> Result<Compaction, CompactError> {
-        let mut engine = self.engine(thread);
-        let summarized = engine.summarize(focus).await;
-        self.learn_from(engine);
-        summarized
-    }
-
-    /// These methods have no way to hand out a job, so their engine waits for its summaries.
-    fn engine<'a>(&self, thread: &'a mut Thread) -> Engine<&'a mut Thread> {
-        Engine::new(thread, Self { is_background: false, ..self.clone() })
-    }
-
-    fn learn_from(&mut self, engine: Engine<&mut Thread>) {
-        self.memory = engine.into_parts().1.memory;
     }
 }

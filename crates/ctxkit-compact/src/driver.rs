@@ -1,4 +1,5 @@
-//! Runs an engine's summary jobs in place, for hosts that can await.
+//! Runs an engine's summary jobs in place, for hosts that can await: those that hold an `Engine`,
+//! and those that hold a thread and a `Compactor`.
 
 use std::borrow::BorrowMut;
 
@@ -6,8 +7,8 @@ use ctxkit_core::Share;
 use ctxkit_thread::Thread;
 
 use crate::{
-    CompactError, Compaction, Engine, Next, Plan, Ready, Reason, Situation, Summary, SummaryError,
-    floor, policy,
+    CompactError, Compaction, Compactor, Engine, Next, Plan, Ready, Reason, Situation, Summary,
+    SummaryError, floor, policy,
 };
 
 /// If one of these futures is dropped, the thread holds whole plans only.
@@ -65,5 +66,70 @@ impl<T: BorrowMut<Thread>> Engine<T> {
         }
         self.check_fit(situation)?;
         Ok(self.end_round().0)
+    }
+}
+
+impl Compactor {
+    /// Applies the strategy's plans until it has no more. Call it before each request.
+    ///
+    /// A summary that fails changes nothing, and is a [`Warning`](crate::Warning).
+    ///
+    /// # Errors
+    ///
+    /// [`CannotFit`](CompactError::CannotFit), if the request is then too large. If the
+    /// instructions and the latest message alone exceed the limit, this fails at once and changes
+    /// nothing. [`InvalidPlan`](CompactError::InvalidPlan), if a plan breaks a rule.
+    pub async fn fit(
+        &mut self,
+        thread: &mut Thread,
+        situation: Situation,
+    ) -> Result<Compaction, CompactError> {
+        let mut engine = self.engine(thread);
+        let fitted = engine.compact(&situation).await;
+        self.learn_from(engine);
+        fitted
+    }
+
+    /// Applies one plan, whole or not at all.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidPlan`](CompactError::InvalidPlan), with the rule that it breaks, and
+    /// [`Summary`](CompactError::Summary), if its summary fails.
+    pub async fn apply(
+        &mut self,
+        thread: &mut Thread,
+        plan: &Plan,
+    ) -> Result<Compaction, CompactError> {
+        let mut engine = self.engine(thread);
+        let applied = engine.apply(plan, None).await;
+        self.learn_from(engine);
+        applied
+    }
+
+    /// Summarizes now, as a user's `/compact` does, keeping the newest step and a short tail.
+    /// `focus` is what the summary should dwell on.
+    ///
+    /// # Errors
+    ///
+    /// [`Summary`](CompactError::Summary), if the summary fails or would be no smaller.
+    pub async fn summarize(
+        &mut self,
+        thread: &mut Thread,
+        focus: Option<&str>,
+    ) -> Result<Compaction, CompactError> {
+        let mut engine = self.engine(thread);
+        let summarized = engine.summarize(focus).await;
+        self.learn_from(engine);
+        summarized
+    }
+
+    /// These methods have no way to hand out a job, so their engine waits for its summaries.
+    fn engine<'a>(&self, thread: &'a mut Thread) -> Engine<&'a mut Thread> {
+        Engine::new(thread, Self { is_background: false, ..self.clone() })
+    }
+
+    fn learn_from(&mut self, engine: Engine<&mut Thread>) {
+        self.memory = engine.into_parts().1.memory;
     }
 }

@@ -8,9 +8,12 @@ mod remedy;
 use std::{borrow::BorrowMut, mem};
 
 use ctxkit_core::{LlmError, Reply, Request, Tokens, Usage};
-use ctxkit_thread::{Call, EntryId, LeadUp, PolicyInfo, Thread, ThreadError};
+use ctxkit_thread::{
+    Call, EntryId, PolicyInfo, Thread, ThreadError,
+    internal::{LeadUp, ThreadInternals as _, ViewInternals as _},
+};
 pub use job::{Summarized, SummaryJob};
-pub use memory::Memory;
+pub use memory::EngineMemory;
 use planning::Round;
 use remedy::Sent;
 

@@ -1,9 +1,8 @@
 use std::fmt;
 
+use ctxkit_core::LlmError;
 use ctxkit_thread::{Breakdown, ThreadError};
-use serde::Serialize;
-
-use crate::SummaryError;
+use serde::{Deserialize, Serialize};
 
 /// Why a thread could not be compacted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
@@ -22,6 +21,31 @@ pub enum CompactError {
     /// A summary that was asked for by hand failed, and changed nothing.
     #[error("no summary was made: {0}")]
     Summary(SummaryError),
+}
+
+/// Why no summary was made.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SummaryError {
+    /// The model gave no reply.
+    #[error(transparent)]
+    Llm(#[from] LlmError),
+    /// The reply had no text.
+    #[error("the reply was empty")]
+    Empty,
+    /// The reply did not end by itself: it met the output limit, or a filter.
+    #[error("the reply was cut off")]
+    CutOff,
+    /// The model called a tool. The call was not run.
+    #[error("the model called a tool instead")]
+    ToolCall,
+    /// The request would not have become smaller.
+    #[error("it was no smaller than what it would replace")]
+    NoSmaller,
+    /// There is too little before the part that has to stay.
+    #[error("there is nothing to summarize yet")]
+    NothingToSummarize,
 }
 
 /// A request that is above one of the model's limits.

@@ -1,7 +1,10 @@
 //! What no compaction can remove, and whether it fits.
 
 use ctxkit_core::{Block, PinKind, Tokens};
-use ctxkit_thread::{Breakdown, EntryId, EntryKind, Gauge, Item, Part, Source, View};
+use ctxkit_thread::{
+    Breakdown, EntryId, EntryKind, Item, Part, Source, View,
+    internal::{Gauge, ViewInternals as _},
+};
 
 use crate::{CannotFit, Situation, Unit};
 

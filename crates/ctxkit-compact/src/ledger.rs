@@ -5,7 +5,10 @@ mod totals;
 use std::time::SystemTime;
 
 use ctxkit_core::{Model, Prices, Reply, Tokens, Usage};
-use ctxkit_thread::{Change, EntryId, Event, Logged, Thread};
+use ctxkit_thread::{
+    Change, EntryId, Event, Thread,
+    internal::{Logged, ThreadInternals as _},
+};
 use serde::Serialize;
 pub use totals::Totals;
 

@@ -35,6 +35,8 @@ mod engine;
 mod error;
 mod excerpt;
 mod floor;
+#[doc(hidden)]
+pub mod internal;
 mod ledger;
 mod note;
 mod plan;
@@ -51,21 +53,12 @@ pub use adjusted::Adjusted;
 pub use backoff::Backoff;
 pub use compaction::{Action, Compaction, Warning};
 pub use compactor::Compactor;
-#[doc(hidden)]
-pub use engine::Memory;
 pub use engine::{Engine, Next, Ready, Summarized, SummaryJob};
-pub use error::{CannotFit, CompactError, Unit};
-pub use excerpt::{abridge, head};
+pub use error::{CannotFit, CompactError, SummaryError, Unit};
 pub use ledger::{RequestRow, Totals};
 pub use plan::{Plan, Reason, Reduction, Summary};
 pub use policy::Policy;
 pub use recall::Recall;
 pub use strategy::{Situation, Strategy};
-pub use summary::{ModelSummarizer, Span, Summarizer, SummaryError, transcript};
+pub use summary::{ModelSummarizer, Span, Summarizer, transcript};
 pub use wording::CompactWording;
-
-/// What other ctxkit crates need. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::tool_use::replaced_texts;
-}

@@ -8,6 +8,26 @@ use serde::Serialize;
 ///
 /// A plan says what should shrink, and the compactor writes the placeholders. A reduction that would
 /// make nothing smaller is skipped, so a plan may name what is already cleared.
+///
+/// ```
+/// use ctxkit_compact::{Compactor, Plan, Reason};
+/// use ctxkit_core::{Limits, Reply, ToolCall};
+/// use ctxkit_thread::Thread;
+///
+/// # futures::executor::block_on(async {
+/// let mut thread = Thread::new(Limits::new(32_000)?);
+/// thread.say("Why is the build red?");
+/// let calls = thread.reply(Reply::new([ToolCall::new("call_1", "read_log", "{}")]))?;
+/// thread.answer(&calls[0], "a line of the log\n".repeat(500))?;
+/// thread.reply(Reply::new(["A test times out."]))?;
+/// let before = thread.view().count();
+///
+/// let plan = Plan::because(Reason::Manual).clear(calls[0].slot());
+/// Compactor::default().apply(&mut thread, &plan).await?;
+/// assert!(thread.view().count() < before);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// # }).unwrap();
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Plan {

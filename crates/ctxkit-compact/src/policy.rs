@@ -15,7 +15,8 @@ use crate::{Plan, Situation, Strategy};
 
 /// The strategy that ships: a ladder of stages, the cheapest first.
 ///
-/// 1. **Cap.** A new result above 25,000 tokens or a tenth of the window shows its head and tail.
+/// 1. **Shorten.** Of a new result above the cap, the model sees the start and the end. The cap is
+///    25,000 tokens or a tenth of the window, whichever is less.
 ///    One step's results share a quarter of the window.
 /// 2. **Clear at 50%.** Results that the model has read are cleared, but for the 20 most recent.
 ///    Each clear rewrites the cached prefix, so those after the first wait until they free a tenth

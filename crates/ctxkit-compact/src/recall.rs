@@ -1,7 +1,7 @@
 mod search;
 
 use ctxkit_core::{
-    Access, BoxFuture, Content, Share, Tokens, Tool, ToolContext, ToolOutput, ToolSpec, quote,
+    Access, Content, Share, Tokens, Tool, ToolContext, ToolOutput, ToolSpec, async_trait, quote,
 };
 use ctxkit_thread::{PartId, Thread, View};
 use schemars::JsonSchema;
@@ -135,6 +135,7 @@ impl Default for Recall {
     }
 }
 
+#[async_trait]
 impl Tool for Recall {
     fn spec(&self) -> &ToolSpec {
         &self.spec
@@ -144,11 +145,12 @@ impl Tool for Recall {
         Access::Read
     }
 
-    fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(ToolOutput::serve(arguments, async move |arguments| {
+    async fn call(&self, arguments: &str, context: ToolContext) -> ToolOutput {
+        ToolOutput::serve(arguments, async move |arguments| {
             let thread =
                 context.get::<Thread>().ok_or("this host gave recall no thread to read")?;
             self.answer(thread, arguments)
-        }))
+        })
+        .await
     }
 }

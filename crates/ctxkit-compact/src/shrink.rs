@@ -98,7 +98,8 @@ impl<'a> Shrinker<'a> {
 
         // What stays whatever the cut: the note, any images, and the quoting of an orphan result.
         let padded = format!("\n{}\n", note(text.len())).into();
-        let bare = self.view.preview(&Change::Cut { part: id, head: 0, tail: 0, note: padded })?;
+        let bare =
+            self.view.preview(&Change::Shorten { part: id, head: 0, tail: 0, note: padded })?;
         let mut room = tokens - bare.map(|bare| counter.block(&bare)).unwrap_or_default();
         if shown.media_count() > 0 {
             // An image or a document that takes all the room is no reason to lose the words that go with it.
@@ -106,7 +107,12 @@ impl<'a> Shrinker<'a> {
         }
         let gap = excerpt::middle(&text, room, counter);
         let note = gap.filled(&note(gap.range.len())).trim().into();
-        Ok(Change::Cut { part: id, head: gap.range.start, tail: text.len() - gap.range.end, note })
+        Ok(Change::Shorten {
+            part: id,
+            head: gap.range.start,
+            tail: text.len() - gap.range.end,
+            note,
+        })
     }
 
     /// Cuts the long strings of a JSON object ever shorter until it fits, so that its keys and short

@@ -1,7 +1,7 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use ctxkit_core::{Block, InvalidSetting, Share, Tokens};
-use ctxkit_thread::{PolicyInfo, View};
+use ctxkit_thread::{PolicyInfo, View, internal::ViewInternals as _};
 
 use crate::Plan;
 

@@ -12,13 +12,13 @@ mod working_set;
 use std::{fmt, sync::Arc};
 
 pub(crate) use compose::Composer;
-use ctxkit_core::{BoxFuture, Limits, LlmError, Message, Model, ModelId, Request, Tokens, Usage};
-use ctxkit_thread::View;
+use ctxkit_core::{Limits, Message, Model, ModelId, Request, Tokens, Usage, async_trait};
+use ctxkit_thread::{View, internal::ViewInternals as _};
 pub use model::ModelSummarizer;
 pub(crate) use record::describe;
 pub use record::transcript;
 
-use crate::{CompactWording, floor};
+use crate::{CompactWording, SummaryError, floor};
 
 /// Writes the narrative of a summary: the goal, decisions, failures and the next step.
 ///
@@ -29,31 +29,25 @@ use crate::{CompactWording, floor};
 ///
 /// ```
 /// use ctxkit_compact::{Compactor, Policy, Span, Summarizer, SummaryError};
-/// use ctxkit_core::{BoxFuture, Usage};
+/// use ctxkit_core::{Usage, async_trait};
 ///
 /// struct Counting;
 ///
+/// #[async_trait]
 /// impl Summarizer for Counting {
-///     fn summarize<'a>(
-///         &'a self,
-///         span: &'a Span,
-///         _spent: &'a mut Usage,
-///     ) -> BoxFuture<'a, Result<String, SummaryError>> {
-///         Box::pin(async move { Ok(format!("{} messages came before.", span.messages.len())) })
+///     async fn summarize(&self, span: &Span, _spent: &mut Usage) -> Result<String, SummaryError> {
+///         Ok(format!("{} messages came before.", span.messages.len()))
 ///     }
 /// }
 ///
 /// let compactor = Compactor::new(Policy::default())?.with_summarizer(Counting);
 /// # Ok::<(), ctxkit_core::InvalidSetting>(())
 /// ```
+#[async_trait]
 pub trait Summarizer: Send + Sync {
     /// Writes the narrative for the messages in `span`. Add the tokens that this uses to `spent`,
     /// even if it fails.
-    fn summarize<'a>(
-        &'a self,
-        span: &'a Span,
-        spent: &'a mut Usage,
-    ) -> BoxFuture<'a, Result<String, SummaryError>>;
+    async fn summarize(&self, span: &Span, spent: &mut Usage) -> Result<String, SummaryError>;
 
     /// The model that it asks, so that its summaries can be priced. By default none is named.
     fn model(&self) -> Option<&Model> {
@@ -61,13 +55,10 @@ pub trait Summarizer: Send + Sync {
     }
 }
 
+#[async_trait]
 impl<T: Summarizer + ?Sized> Summarizer for Arc<T> {
-    fn summarize<'a>(
-        &'a self,
-        span: &'a Span,
-        spent: &'a mut Usage,
-    ) -> BoxFuture<'a, Result<String, SummaryError>> {
-        (**self).summarize(span, spent)
+    async fn summarize(&self, span: &Span, spent: &mut Usage) -> Result<String, SummaryError> {
+        (**self).summarize(span, spent).await
     }
 
     fn model(&self) -> Option<&Model> {
@@ -97,31 +88,6 @@ pub struct Span {
     /// The last request, if it covers the span and has room for a question.
     sent: Option<Request>,
     wording: Arc<CompactWording>,
-}
-
-/// Why no summary was made.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, thiserror::Error)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum SummaryError {
-    /// The model gave no reply.
-    #[error(transparent)]
-    Llm(#[from] LlmError),
-    /// The reply had no text.
-    #[error("the reply was empty")]
-    Empty,
-    /// The reply did not end by itself: it met the output limit, or a filter.
-    #[error("the reply was cut off")]
-    CutOff,
-    /// The model called a tool. The call was not run.
-    #[error("the model called a tool instead")]
-    ToolCall,
-    /// The request would not have become smaller.
-    #[error("it was no smaller than what it would replace")]
-    NoSmaller,
-    /// There is too little before the part that has to stay.
-    #[error("there is nothing to summarize yet")]
-    NothingToSummarize,
 }
 
 /// The request that the newest reply answered, as far as the view still has it, if it leaves room

@@ -17,6 +17,20 @@ const FRAME: Tokens = Tokens::new(4);
 ///
 /// Only [`text`](Self::text) is required. A count need not match the provider's: ctxkit scales it
 /// by the usage that replies report.
+///
+/// ```
+/// use ctxkit_core::{TokenCounter, Tokens};
+///
+/// struct Words;
+///
+/// impl TokenCounter for Words {
+///     fn text(&self, text: &str) -> Tokens {
+///         Tokens::new(text.split_whitespace().count() as u64)
+///     }
+/// }
+///
+/// assert_eq!(Words.text("Why is the build red?").get(), 5);
+/// ```
 pub trait TokenCounter: Send + Sync {
     /// Counts text. Special tokens such as `<|endoftext|>` are ordinary text.
     fn text(&self, text: &str) -> Tokens;

@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Block, HostMessage, Message};
+use crate::{Block, Message};
 
 /// One edit of a host's history.
 ///
@@ -14,7 +14,7 @@ use crate::{Block, HostMessage, Message};
 pub enum Edit {
     /// Leaves out these messages.
     Remove(Range<usize>),
-    /// Replaces or removes one block, as [`HostMessage::edit`] does.
+    /// Replaces or removes one block, as [`HostMessage::edit`](crate::HostMessage::edit) does.
     Block {
         /// The message's index.
         message: usize,
@@ -38,41 +38,4 @@ pub enum Edit {
         /// The index of the message that was left out.
         message: usize,
     },
-}
-
-impl Edit {
-    /// The history with `edits` made. A message that no edit names is moved, not converted.
-    pub fn apply<M: HostMessage>(edits: &[Self], history: impl IntoIterator<Item = M>) -> Vec<M> {
-        M::apply(edits, history.into_iter().collect())
-    }
-
-    /// Makes each edit, and nothing more.
-    pub(crate) fn make<M: HostMessage>(edits: &[Self], history: Vec<M>) -> Vec<M> {
-        let mut history: Vec<Option<M>> = history.into_iter().map(Some).collect();
-        let (mut edited, mut next) = (Vec::new(), 0);
-        for edit in edits {
-            let keep_until = match edit {
-                Self::Remove(range) => range.start,
-                Self::Block { message, .. } => message.saturating_add(1),
-                Self::Insert { before, .. } | Self::Reinsert { before, .. } => *before,
-            };
-            let kept = history.iter_mut().take(keep_until).skip(next);
-            edited.extend(kept.filter_map(Option::take));
-            next = next.max(keep_until);
-            match edit {
-                Self::Remove(range) => next = next.max(range.end),
-                Self::Block { block, with, .. } => {
-                    if let Some(message) = edited.last_mut() {
-                        message.edit(*block, with.as_ref());
-                    }
-                }
-                Self::Insert { message, .. } => edited.extend(M::write_after(&edited, message)),
-                Self::Reinsert { message, .. } => {
-                    edited.extend(history.get_mut(*message).and_then(Option::take));
-                }
-            }
-        }
-        edited.extend(history.into_iter().skip(next).flatten());
-        edited
-    }
 }

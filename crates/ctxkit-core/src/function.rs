@@ -4,7 +4,9 @@ use futures::FutureExt as _;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::{Access, BoxFuture, Cancel, Target, Tool, ToolContext, ToolOutput, ToolSpec};
+use crate::{
+    Access, BoxFuture, Cancel, Target, Tool, ToolContext, ToolOutput, ToolSpec, async_trait,
+};
 
 type Function =
     dyn for<'a> Fn(&'a str, ToolContext) -> BoxFuture<'a, ToolOutput> + Send + Sync + 'static;
@@ -125,6 +127,7 @@ impl FnTool {
     }
 }
 
+#[async_trait]
 impl Tool for FnTool {
     fn spec(&self) -> &ToolSpec {
         &self.spec
@@ -146,22 +149,20 @@ impl Tool for FnTool {
         target
     }
 
-    fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(async move {
-            let obeyed = self.interruptible || context.cancel.is_cancelled();
-            let cancel = if obeyed { context.cancel.clone() } else { Cancel::new() };
-            let work = AssertUnwindSafe((self.function)(arguments, context)).catch_unwind();
-            match cancel.guard(work).await {
-                Some(Ok(output)) => output,
-                Some(Err(panic)) => {
-                    let formatted = panic.downcast_ref::<String>().map(String::as_str);
-                    let cause = formatted.or(panic.downcast_ref::<&str>().copied());
-                    let cause = cause.unwrap_or("no message");
-                    ToolOutput::error(format_args!("`{}` panicked: {cause}", self.spec.name))
-                }
-                None => ToolOutput::error(&self.wording.cancelled),
+    async fn call(&self, arguments: &str, context: ToolContext) -> ToolOutput {
+        let obeyed = self.interruptible || context.cancel.is_cancelled();
+        let cancel = if obeyed { context.cancel.clone() } else { Cancel::new() };
+        let work = AssertUnwindSafe((self.function)(arguments, context)).catch_unwind();
+        match cancel.guard(work).await {
+            Some(Ok(output)) => output,
+            Some(Err(panic)) => {
+                let formatted = panic.downcast_ref::<String>().map(String::as_str);
+                let cause = formatted.or(panic.downcast_ref::<&str>().copied());
+                let cause = cause.unwrap_or("no message");
+                ToolOutput::error(format_args!("`{}` panicked: {cause}", self.spec.name))
             }
-        })
+            None => ToolOutput::error(&self.wording.cancelled),
+        }
     }
 }
 

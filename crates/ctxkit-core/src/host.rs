@@ -1,6 +1,6 @@
 use std::hash::{Hash as _, Hasher};
 
-use crate::{Accepts, Block, Edit, Message, Role, fingerprint};
+use crate::{Accepts, Block, Edit, Message, Role, internal::fingerprint};
 
 /// Your own message type, in a form that ctxkit can read and edit in place.
 ///
@@ -72,8 +72,8 @@ pub trait HostMessage: Sized {
 
     /// Whether this is the host's own note in the user's role, such as a reminder or the time.
     ///
-    /// A note never counts as the user's words. Messages that hold only the
-    /// [usual tagged notices](crate::is_notice) are recognised without this.
+    /// A note never counts as the user's words. Messages that hold only a tagged notice of a
+    /// well-known harness, such as a `<system-reminder>`, are recognised without this.
     fn is_note(&self) -> bool {
         false
     }
@@ -88,7 +88,7 @@ pub trait HostMessage: Sized {
 
     /// The hash that states of format 1 hold. It is used once, when such a state is migrated.
     #[doc(hidden)]
-    fn fingerprint_v1(&self, hasher: &mut impl Hasher) {
+    fn fingerprint_v1(&self, hasher: &mut impl Hasher, _order: fingerprint::KeyOrder) {
         self.read().hash(hasher);
     }
 }
@@ -117,5 +117,42 @@ impl HostMessage for Message {
         for block in &self.blocks {
             fingerprint::feed(block, hasher);
         }
+    }
+}
+
+impl Edit {
+    /// The history with `edits` made. A message that no edit names is moved, not converted.
+    pub fn apply<M: HostMessage>(edits: &[Self], history: impl IntoIterator<Item = M>) -> Vec<M> {
+        M::apply(edits, history.into_iter().collect())
+    }
+
+    /// Makes each edit, and nothing more.
+    fn make<M: HostMessage>(edits: &[Self], history: Vec<M>) -> Vec<M> {
+        let mut history: Vec<Option<M>> = history.into_iter().map(Some).collect();
+        let (mut edited, mut next) = (Vec::new(), 0);
+        for edit in edits {
+            let keep_until = match edit {
+                Self::Remove(range) => range.start,
+                Self::Block { message, .. } => message.saturating_add(1),
+                Self::Insert { before, .. } | Self::Reinsert { before, .. } => *before,
+            };
+            let kept = history.iter_mut().take(keep_until).skip(next);
+            edited.extend(kept.filter_map(Option::take));
+            next = next.max(keep_until);
+            match edit {
+                Self::Remove(range) => next = next.max(range.end),
+                Self::Block { block, with, .. } => {
+                    if let Some(message) = edited.last_mut() {
+                        message.edit(*block, with.as_ref());
+                    }
+                }
+                Self::Insert { message, .. } => edited.extend(M::write_after(&edited, message)),
+                Self::Reinsert { message, .. } => {
+                    edited.extend(history.get_mut(*message).and_then(Option::take));
+                }
+            }
+        }
+        edited.extend(history.into_iter().skip(next).flatten());
+        edited
     }
 }

@@ -28,8 +28,6 @@ mod block;
 mod cancel;
 mod count;
 mod edit;
-#[doc(hidden)]
-pub mod fingerprint;
 mod function;
 mod host;
 mod image;
@@ -49,9 +47,11 @@ mod spending;
 mod text;
 mod tokens;
 mod tool;
+mod usage;
 
 pub use accepts::Accepts;
 pub use access::Access;
+pub use async_trait::async_trait;
 pub use block::{Block, Content, Opaque, Reasoning, ToolCall, ToolResult};
 pub use cancel::Cancel;
 #[cfg(feature = "tiktoken")]
@@ -66,12 +66,12 @@ pub use limits::{InvalidSetting, Limits};
 pub use llm::{Delta, Llm, LlmError, Overflow, OverflowKind};
 pub use message::{Message, Role};
 pub use model::{Model, ModelId, PriceTier, Prices};
-pub use notice::is_notice;
 pub use pin::{Pin, PinKind, PinState};
 pub use quote::quote;
-pub use reply::{Reply, Stop, Usage};
+pub use reply::{Reply, Stop};
 pub use request::{Request, ToolSpec};
 pub use spending::{Charge, Purpose, Spending};
-pub use text::{NotText, decode};
+pub use text::NotText;
 pub use tokens::{Share, Tokens};
 pub use tool::{Effects, Target, Tool, ToolContext, ToolOutput, Touch, TouchKind};
+pub use usage::Usage;

@@ -3,7 +3,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use futures::{FutureExt as _, StreamExt as _, TryFutureExt as _};
 use serde::{Deserialize, Serialize};
 
-use crate::{BoxFuture, BoxStream, Model, Reply, Request, Tokens};
+use crate::{BoxStream, Model, Reply, Request, Tokens, async_trait};
 
 /// A language model.
 ///
@@ -16,26 +16,28 @@ use crate::{BoxFuture, BoxStream, Model, Reply, Request, Tokens};
 /// tool calls will run.
 ///
 /// ```
-/// use ctxkit_core::{BoxFuture, Llm, LlmError, Model, Reply, Request};
+/// use ctxkit_core::{Llm, LlmError, Model, Reply, Request, async_trait};
 ///
 /// struct Echo(Model);
 ///
+/// #[async_trait]
 /// impl Llm for Echo {
 ///     fn model(&self) -> &Model {
 ///         &self.0
 ///     }
 ///
-///     fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
-///         Box::pin(async move { Ok(Reply::new(request.messages.last().map(|last| last.text()))) })
+///     async fn complete(&self, request: &Request) -> Result<Reply, LlmError> {
+///         Ok(Reply::new(request.messages.last().map(|last| last.text())))
 ///     }
 /// }
 /// ```
+#[async_trait]
 pub trait Llm: Send + Sync {
     /// The model's name, limits and prices.
     fn model(&self) -> &Model;
 
     /// Asks for a whole reply. Dropping the future abandons the request.
-    fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>>;
+    async fn complete(&self, request: &Request) -> Result<Reply, LlmError>;
 
     /// Asks for a reply piece by piece. The stream's last item is [`Delta::Done`] or an error.
     ///
@@ -45,13 +47,14 @@ pub trait Llm: Send + Sync {
     }
 }
 
+#[async_trait]
 impl<T: Llm + ?Sized> Llm for Arc<T> {
     fn model(&self) -> &Model {
         (**self).model()
     }
 
-    fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
-        (**self).complete(request)
+    async fn complete(&self, request: &Request) -> Result<Reply, LlmError> {
+        (**self).complete(request).await
     }
 
     fn stream<'a>(&'a self, request: &'a Request) -> BoxStream<'a, Result<Delta, LlmError>> {

@@ -19,6 +19,18 @@ pub enum Role {
 }
 
 /// One turn of a conversation.
+///
+/// ```
+/// use ctxkit_core::{Message, Role, ToolCall, ToolResult};
+///
+/// // A tool's result goes in the user's role, and names the call that it answers.
+/// let history = [
+///     Message::user("What is in src?"),
+///     Message::new(Role::Assistant, [ToolCall::new("call_1", "ls", r#"{"dir": "src"}"#)]),
+///     Message::new(Role::User, [ToolResult::new("call_1", ["lib.rs"])]),
+/// ];
+/// assert_eq!(history[1].calls().count(), 1);
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Message {

@@ -24,7 +24,7 @@ const TAGS: [&str; 16] = [
 /// outside such tags is the user's.
 ///
 /// ```
-/// use ctxkit_core::is_notice;
+/// use ctxkit_core::internal::is_notice;
 ///
 /// assert!(is_notice("<system-reminder>The file changed.</system-reminder>"));
 /// assert!(!is_notice("<system-reminder>The file changed.</system-reminder> Now fix it."));

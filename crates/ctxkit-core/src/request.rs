@@ -7,6 +7,13 @@ use serde_json::Value;
 use crate::{Message, Tokens, schema};
 
 /// Everything that a model reads for one reply. Cloning it copies no message.
+///
+/// ```
+/// use ctxkit_core::{Message, Request};
+///
+/// let request = Request::new([Message::user("Hello.")]).with_system("Be brief.");
+/// assert_eq!(request.system.as_deref(), Some("Be brief."));
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Request {

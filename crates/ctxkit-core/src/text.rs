@@ -21,7 +21,7 @@ pub enum NotText {
 /// dropped, and line endings stay as they are.
 ///
 /// ```
-/// use ctxkit_core::{NotText, decode};
+/// use ctxkit_core::{NotText, internal::decode};
 ///
 /// assert_eq!(decode("\u{feff}Müller".as_bytes())?, "Müller");
 /// assert_eq!(decode(b"Latin-1:\nM\xFCller"), Err(NotText::Invalid { line: 2 }));

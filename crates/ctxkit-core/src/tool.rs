@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Access, BoxFuture, Cancel, Content, Pin, Spending, ToolSpec, Usage, block};
+use crate::{Access, Cancel, Content, Pin, Spending, ToolSpec, Usage, async_trait, block};
 
 /// Something that the model can call.
 ///
@@ -17,7 +17,9 @@ use crate::{Access, BoxFuture, Cancel, Content, Pin, Spending, ToolSpec, Usage, 
 /// control.
 ///
 /// ```
-/// use ctxkit_core::{Access, BoxFuture, Tool, ToolContext, ToolOutput, ToolSpec};
+/// use std::convert::Infallible;
+///
+/// use ctxkit_core::{Access, Tool, ToolContext, ToolOutput, ToolSpec, async_trait};
 ///
 /// #[derive(serde::Deserialize)]
 /// struct Arguments {
@@ -26,6 +28,7 @@ use crate::{Access, BoxFuture, Cancel, Content, Pin, Spending, ToolSpec, Usage, 
 ///
 /// struct Shout(ToolSpec);
 ///
+/// #[async_trait]
 /// impl Tool for Shout {
 ///     fn spec(&self) -> &ToolSpec {
 ///         &self.0
@@ -35,13 +38,13 @@ use crate::{Access, BoxFuture, Cancel, Content, Pin, Spending, ToolSpec, Usage, 
 ///         Access::Read
 ///     }
 ///
-///     fn call<'a>(&'a self, arguments: &'a str, _: ToolContext) -> BoxFuture<'a, ToolOutput> {
-///         Box::pin(ToolOutput::serve(arguments, async |Arguments { text }| {
-///             Ok::<_, std::convert::Infallible>(text.to_uppercase())
-///         }))
+///     async fn call(&self, arguments: &str, _: ToolContext) -> ToolOutput {
+///         let shout = async |Arguments { text }| Ok::<_, Infallible>(text.to_uppercase());
+///         ToolOutput::serve(arguments, shout).await
 ///     }
 /// }
 /// ```
+#[async_trait]
 pub trait Tool: Send + Sync {
     /// The tool's name, description and schema, as the model sees them.
     fn spec(&self) -> &ToolSpec;
@@ -71,9 +74,10 @@ pub trait Tool: Send + Sync {
     }
 
     /// Runs one call. `arguments` is the text that the model wrote, and may not be valid JSON.
-    fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput>;
+    async fn call(&self, arguments: &str, context: ToolContext) -> ToolOutput;
 }
 
+#[async_trait]
 impl<T: Tool + ?Sized> Tool for Arc<T> {
     fn spec(&self) -> &ToolSpec {
         (**self).spec()
@@ -91,8 +95,8 @@ impl<T: Tool + ?Sized> Tool for Arc<T> {
         (**self).target(arguments)
     }
 
-    fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        (**self).call(arguments, context)
+    async fn call(&self, arguments: &str, context: ToolContext) -> ToolOutput {
+        (**self).call(arguments, context).await
     }
 }
 

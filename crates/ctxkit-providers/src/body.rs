@@ -12,7 +12,8 @@ mod tools;
 use std::fmt;
 
 use ctxkit_core::{
-    Edit, HostMessage, Message, ModelId, Request, Role, Tokens, ToolSpec, internal::is_blank,
+    Edit, HostMessage, Message, ModelId, Request, Role, Tokens, ToolSpec,
+    internal::{is_blank, issued_by},
 };
 pub use error::{InvalidKind, InvalidRequest};
 use serde_json::Value;
@@ -20,8 +21,8 @@ use serde_json::Value;
 use self::splice::Container;
 use crate::{
     AnthropicMessage, Dialect, GeminiMessage, OpenAiChatMessage, OpenAiResponsesMessage,
-    draft::{self, Draft, Wire},
-    gemini, host, json, markers, prompt,
+    draft::{Draft, Wire},
+    editing, gemini, host, json, markers, prompt,
 };
 
 /// The body of a request to Anthropic, OpenAI Chat, OpenAI Responses or Gemini, or its bare list
@@ -84,6 +85,21 @@ macro_rules! with_messages {
             History::Gemini($messages) => $then,
         }
     };
+}
+
+impl Dialect {
+    /// Reads a request body, or its bare list of messages, as one that was meant for `model`.
+    ///
+    /// The system messages that open the list become [`Request::system`], and each of the others
+    /// gives one message. Reasoning and opaque blocks are marked as `model`'s. Settings other than
+    /// the output limit are not read. To edit a body, use [`Body`].
+    ///
+    /// # Errors
+    ///
+    /// If `body` has another shape, or the dialect is Ollama's.
+    pub fn decode_request(self, body: &Value, model: &ModelId) -> Result<Request, InvalidRequest> {
+        Ok(Body::parse(self, body.to_string().as_bytes())?.request(model))
+    }
 }
 
 impl Body {
@@ -233,7 +249,7 @@ impl Body {
     /// The request that the body holds, as one that was meant for `model`.
     pub(crate) fn request(&self, model: &ModelId) -> Request {
         let messages = self.read_messages().into_iter();
-        let mut messages = messages.map(|message| host::issued_by(message, model)).peekable();
+        let mut messages = messages.map(|message| issued_by(message, model)).peekable();
         let mut system = Vec::from_iter(self.system());
         while let Some(opening) = messages.next_if(|message| message.role == Role::System) {
             system.push(opening.text());
@@ -263,7 +279,7 @@ impl Body {
         if edits.is_empty() && !places_markers {
             return self.text.clone();
         }
-        let mut drafts = draft::edited(edits, messages);
+        let mut drafts = editing::edited(edits, messages);
         if !places_markers {
             return self.with_list(messages, &drafts);
         }

@@ -94,3 +94,10 @@ pub(crate) fn prices(
     }
     prices
 }
+
+/// The members that mark a cache breakpoint: Anthropic's and OpenAI's.
+pub(crate) const MARKERS: [&str; 2] = [CONTROL, BREAKPOINT];
+
+pub(crate) fn is_marker(name: &str) -> bool {
+    MARKERS.contains(&name)
+}

@@ -1,11 +1,9 @@
-//! Makes edits in a history of JSON messages, and then what else the dialect's rules ask for.
+//! A host's JSON messages while they are being edited.
 
 use std::borrow::Cow;
 
-use ctxkit_core::{Block, Edit, HostMessage, Message};
+use ctxkit_core::{Block, HostMessage, Message};
 use serde_json::Value;
-
-use crate::markers;
 
 /// A message type that wraps a dialect's JSON.
 pub(crate) trait Wire:
@@ -66,7 +64,7 @@ pub(crate) use wraps_json;
 pub(crate) struct Draft<'a, M: Wire> {
     /// Its index before the edits, unless it is new.
     pub(crate) origin: Option<usize>,
-    message: Cow<'a, M>,
+    pub(crate) message: Cow<'a, M>,
 }
 
 impl<'a, M: Wire> Draft<'a, M> {
@@ -108,26 +106,4 @@ impl<M: Wire> HostMessage for Draft<'_, M> {
         let written = M::write_in_context(before.iter().rev().map(Self::json), message);
         written.into_iter().map(Self::new).collect()
     }
-}
-
-/// The history with `edits` made. Only the messages that change are copied.
-pub(crate) fn edited<'a, M: Wire>(edits: &[Edit], history: &'a [M]) -> Vec<Draft<'a, M>> {
-    let drafts = history.iter().enumerate().map(|(at, message)| Draft::unchanged(at, message));
-    let mut drafts = Edit::apply(edits, drafts);
-    if !edits.is_empty() {
-        M::mend(&mut drafts, history);
-        markers::keep(&mut drafts, history);
-    }
-    drafts
-}
-
-/// Like [`edited`], for a history that is given up.
-pub(crate) fn apply<M: Wire>(edits: &[Edit], mut history: Vec<M>) -> Vec<M> {
-    let detach = |draft: Draft<'_, M>| match draft.message {
-        Cow::Owned(message) => (None, Some(message)),
-        Cow::Borrowed(_) => (draft.origin, None),
-    };
-    let drafts: Vec<_> = edited(edits, &history).into_iter().map(detach).collect();
-    let mut take = |origin: usize| M::from(history[origin].as_mut().take());
-    drafts.into_iter().filter_map(|(origin, own)| own.or_else(|| origin.map(&mut take))).collect()
 }

@@ -115,7 +115,7 @@ pub(crate) fn too_long(max_bytes: usize) -> LlmError {
 }
 
 /// The start of `text`, on one line and without control characters.
-pub(crate) fn one_line(text: &str) -> String {
+pub(crate) fn excerpt(text: &str) -> String {
     let line = internal::one_line(text, MAX_MESSAGE);
     let Some(line) = line.strip_suffix('…') else { return line };
     // Half a word could be half a key, which the client would no longer recognise and hide.
@@ -222,7 +222,7 @@ impl Fault {
     }
 
     fn sort(self, status: Option<u16>, headers: &Headers<'_>) -> LlmError {
-        let message = match (one_line(&self.message), status) {
+        let message = match (excerpt(&self.message), status) {
             (line, None) => line,
             (line, Some(status)) if line.is_empty() => format!("HTTP {status}"),
             (line, Some(status)) => format!("{line} (HTTP {status})"),

@@ -10,7 +10,7 @@ use std::hash::Hasher;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::markers;
+use crate::cache;
 
 pub(crate) fn fingerprint(message: &Value, hasher: &mut impl Hasher) {
     hasher.write(&hash(message, true).to_le_bytes());
@@ -30,7 +30,7 @@ fn hash(value: &Value, markable: bool) -> u64 {
         Value::String(text) => xxh3_64(text.as_bytes()),
         Value::Array(items) => items.iter().fold(5, |sum, item| mix(sum, hash(item, markable))),
         Value::Object(members) => {
-            let members = members.iter().filter(|(name, _)| !(markable && markers::is_name(name)));
+            let members = members.iter().filter(|(name, _)| !(markable && cache::is_marker(name)));
             let hashes = members.map(|(name, value)| {
                 let is_content = markable && (name == "content" || name == "output");
                 let value = if is_content { plain(value) } else { value };
@@ -52,7 +52,7 @@ fn mix(first: u64, second: u64) -> u64 {
 /// The text of a lone text block, which is what a host turns a string into to mark it.
 fn plain(content: &Value) -> &Value {
     if let Some([Value::Object(block)]) = content.as_array().map(Vec::as_slice)
-        && block.keys().all(|name| name == "type" || name == "text" || markers::is_name(name))
+        && block.keys().all(|name| name == "type" || name == "text" || cache::is_marker(name))
         && block.get("type").is_some_and(|kind| kind == "text" || kind == "input_text")
     {
         return block.get("text").unwrap_or(content);

@@ -1,11 +1,11 @@
 //! What reading and editing a host's JSON has in common between dialects.
 
-use std::{collections::HashMap, slice, sync::Arc};
+use std::{collections::HashMap, slice};
 
-use ctxkit_core::{Accepts, Block, Content, Message, ModelId, Role, ToolCall, ToolResult};
+use ctxkit_core::{Accepts, Block, Content, ModelId, Role, ToolCall, ToolResult};
 use serde_json::{Value, json};
 
-use crate::{json, markers, opaque};
+use crate::{cache, json, opaque};
 
 /// What OpenAI and Gemini accept, but for a rule or two of each. Many servers speak their dialects,
 /// and some depend on getting back the very ids and names that they issued.
@@ -59,25 +59,6 @@ pub(crate) fn read_text(part: &Value) -> Option<&str> {
 
 pub(crate) fn opaque(part: &Value, model: &ModelId) -> Block {
     opaque::read(part, model).into()
-}
-
-/// The message, with its reasoning and its opaque blocks marked as those of `model`.
-pub(crate) fn issued_by(mut message: Message, model: &ModelId) -> Message {
-    for block in &mut message.blocks {
-        match block {
-            Block::Reasoning(reasoning) => Arc::make_mut(reasoning).issuer = model.clone(),
-            Block::Opaque(opaque) => Arc::make_mut(opaque).provider = model.provider.clone(),
-            Block::ToolResult(result) => {
-                for content in Arc::make_mut(&mut result.content) {
-                    if let Content::Opaque(opaque) = content {
-                        Arc::make_mut(opaque).provider = model.provider.clone();
-                    }
-                }
-            }
-            _ => {}
-        }
-    }
-    message
 }
 
 /// A call of one of OpenAI's custom tools takes free text, which is no fault to be repaired. It is
@@ -194,7 +175,7 @@ pub(crate) trait Parts {
                 json::set(part, "text", text);
             }
             (_, Some(mut new)) => {
-                for name in markers::NAMES {
+                for name in cache::MARKERS {
                     if let Some(marker) = json::remove(part, name) {
                         json::set(&mut new, name, marker);
                     }

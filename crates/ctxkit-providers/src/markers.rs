@@ -6,13 +6,10 @@ use ctxkit_core::internal::is_blank;
 use serde_json::{Value, json};
 
 use crate::{
-    cache::{BREAKPOINT, CONTROL},
+    cache::{CONTROL, MARKERS},
     draft::{Draft, Wire},
     host, json,
 };
-
-/// The members that mark a cache breakpoint: Anthropic's and OpenAI's.
-pub(crate) const NAMES: [&str; 2] = [CONTROL, BREAKPOINT];
 
 /// The most markers that Anthropic takes in one request.
 const MAX: usize = 4;
@@ -31,10 +28,6 @@ const MARKABLE: [&str; 10] = [
     "input_file",
 ];
 
-pub(crate) fn is_name(name: &str) -> bool {
-    NAMES.contains(&name)
-}
-
 /// The name of the member that holds the parts of a message, a result or an item.
 fn content_name(holder: &Value) -> &'static str {
     if json::text(&holder["type"]).ends_with("_call_output") { "output" } else { "content" }
@@ -43,7 +36,7 @@ fn content_name(holder: &Value) -> &'static str {
 /// The markers on `holder` and inside it, in order, each with its name.
 fn find(holder: &Value) -> Vec<(&'static str, &Value)> {
     let parts = json::items(&holder[content_name(holder)]);
-    let own = NAMES.into_iter().map(|name| (name, &holder[name])).filter(|(_, it)| !it.is_null());
+    let own = MARKERS.into_iter().map(|name| (name, &holder[name])).filter(|(_, it)| !it.is_null());
     parts.iter().flat_map(find).chain(own).collect()
 }
 

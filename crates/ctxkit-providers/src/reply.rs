@@ -18,7 +18,7 @@ pub(crate) struct Payload<'a> {
 impl<'a> Payload<'a> {
     pub(crate) fn parse(text: &'a str) -> Result<Self, LlmError> {
         let json = serde_json::from_str(text).map_err(|cause| {
-            let start = fault::one_line(text);
+            let start = fault::excerpt(text);
             LlmError::unavailable(format!("the response is not JSON ({cause}): {start}"))
         })?;
         fault::of_payload(&json).map_or(Ok(Self { text, json }), Err)

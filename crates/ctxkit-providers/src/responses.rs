@@ -7,7 +7,9 @@
 mod calls;
 mod chain;
 mod encode;
+mod kind;
 mod message;
+mod parts;
 mod reply;
 
 use serde::{Deserialize, Serialize};

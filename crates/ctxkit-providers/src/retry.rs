@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use backon::{BackoffBuilder as _, ExponentialBuilder, Retryable as _};
-use ctxkit_core::{BoxFuture, BoxStream, Delta, Llm, LlmError, Model, Reply, Request};
+use ctxkit_core::{BoxStream, Delta, Llm, LlmError, Model, Reply, Request, async_trait};
 use futures::{FutureExt as _, StreamExt as _, stream};
 
 /// An [`Llm`] that asks again when another is rate limited or unavailable.
@@ -78,14 +78,15 @@ impl<L: Llm> Retry<L> {
     }
 }
 
+#[async_trait]
 impl<L: Llm> Llm for Retry<L> {
     fn model(&self) -> &Model {
         self.inner.model()
     }
 
-    fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
+    async fn complete(&self, request: &Request) -> Result<Reply, LlmError> {
         let attempts = (|| self.inner.complete(request)).retry(self.backoff);
-        Box::pin(attempts.adjust(|error, planned| self.pause(error, planned)))
+        attempts.adjust(|error, planned| self.pause(error, planned)).await
     }
 
     fn stream<'a>(&'a self, request: &'a Request) -> BoxStream<'a, Result<Delta, LlmError>> {

@@ -33,6 +33,6 @@ pub(crate) fn read(reason: &str) -> Result<Stop, LlmError> {
 pub(crate) const FULL_WINDOW: &str = "model_context_window_exceeded";
 
 pub(crate) fn aborted(reason: &str) -> LlmError {
-    let reason = crate::fault::one_line(reason);
+    let reason = crate::fault::excerpt(reason);
     LlmError::unavailable(format!("the provider did not finish the reply ({reason})"))
 }

@@ -8,6 +8,13 @@ use crate::{
     reply::{Assembler, Payload},
 };
 
+impl Dialect {
+    /// A decoder for the body of one streamed response from `model`.
+    pub fn stream_decoder(self, model: &ModelId) -> StreamDecoder {
+        StreamDecoder::new(self, model.clone())
+    }
+}
+
 /// Reads a streamed response from bytes that may be split anywhere.
 ///
 /// [`push`](Self::push) gives text to show. Only [`finish`](Self::finish) gives the reply, so half

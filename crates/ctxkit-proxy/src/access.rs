@@ -15,7 +15,7 @@ use crate::refusal::Refusal;
 /// This does not restrict requests to the provider, which checks each caller's key itself.
 #[derive(Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Access {
+pub enum PageAccess {
     /// Nobody. This is the default, since a mounted service cannot tell who can reach it.
     #[default]
     Closed,
@@ -29,7 +29,7 @@ pub enum Access {
     Owner(String),
 }
 
-impl Access {
+impl PageAccess {
     /// The header that carries the token. It is never sent on to the provider.
     pub const HEADER: &str = "x-ctxkit-token";
 
@@ -64,7 +64,7 @@ impl Access {
 }
 
 /// Leaves out the token.
-impl fmt::Debug for Access {
+impl fmt::Debug for PageAccess {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Closed => "Closed",
@@ -90,7 +90,7 @@ pub(crate) fn parameter(request: &Parts, name: &str) -> Option<String> {
 }
 
 fn has_token(request: &Parts, token: &str) -> bool {
-    let in_header = request.headers.get(Access::HEADER).map(|value| value.as_bytes().to_vec());
+    let in_header = request.headers.get(PageAccess::HEADER).map(|value| value.as_bytes().to_vec());
     let given = in_header.or_else(|| parameter(request, "token").map(String::into_bytes));
     // Hashes are compared, so that the time this takes says nothing about the token.
     given.is_some_and(|given| Sha256::digest(given) == Sha256::digest(token))

@@ -7,7 +7,7 @@ use ctxkit::{
 use ctxkit_providers::Dialect;
 
 use crate::{
-    Access, Proxy, Store,
+    PageAccess, Proxy, Store,
     conversations::Conversations,
     notices::{Listener, Notices},
     shared::{Mode, Shared},
@@ -31,7 +31,7 @@ pub struct ProxyBuilder {
     strategy: Arc<dyn Strategy>,
     mode: Mode,
     store: Store,
-    access: Access,
+    access: PageAccess,
     max_body_bytes: usize,
     listener: Option<Listener>,
 }
@@ -46,7 +46,7 @@ impl Proxy {
             strategy: Arc::new(Policy::default()),
             mode: Mode::default(),
             store: Store::none(),
-            access: Access::default(),
+            access: PageAccess::default(),
             max_body_bytes: 128 << 20,
             listener: None,
         }
@@ -90,7 +90,7 @@ impl ProxyBuilder {
     }
 
     /// Opens the page and the `recall` tool.
-    pub fn access(self, access: Access) -> Self {
+    pub fn access(self, access: PageAccess) -> Self {
         Self { access, ..self }
     }
 

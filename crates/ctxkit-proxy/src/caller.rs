@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 use uuid::Uuid;
 
-use crate::access::{self, Access};
+use crate::access::{self, PageAccess};
 
 /// How the names of headers with a credential end. Gateways add their own, such as `x-acme-api-key`.
 const CREDENTIALS: [&str; 6] =
@@ -19,7 +19,8 @@ pub(crate) struct Caller(String);
 impl Caller {
     pub(crate) fn of(request: &Parts, salt: Uuid) -> Self {
         let headers = request.headers.iter().filter(|(name, _)| {
-            *name != Access::HEADER && CREDENTIALS.iter().any(|end| name.as_str().ends_with(end))
+            *name != PageAccess::HEADER
+                && CREDENTIALS.iter().any(|end| name.as_str().ends_with(end))
         });
         // One key is one caller however it is sent, since an MCP client may send it another way.
         let values = headers.map(|(_, value)| value.as_bytes());
@@ -53,7 +54,7 @@ impl Caller {
 /// These count only without a usual credential, since some of them change from request to request.
 fn may_hold_credential(name: &str) -> bool {
     let words = ["auth", "cookie", "credential", "key", "password", "secret", "token"];
-    let is_other = name == Access::HEADER || name.contains("idempotency");
+    let is_other = name == PageAccess::HEADER || name.contains("idempotency");
     !is_other && words.iter().any(|word| name.contains(word))
 }
 
@@ -73,7 +74,7 @@ mod tests {
     fn one_key_is_one_caller_however_it_is_sent() {
         let bearer = caller("/", &[("authorization", "Bearer a")], 0);
         assert_eq!(caller("/?key=a", &[("cookie", "b")], 0), bearer);
-        assert_eq!(caller("/", &[("x-api-key", "a"), (Access::HEADER, "b")], 0), bearer);
+        assert_eq!(caller("/", &[("x-api-key", "a"), (PageAccess::HEADER, "b")], 0), bearer);
         assert_ne!(caller("/", &[("x-api-key", "a")], 1), bearer);
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ctxkit::State;
+use ctxkit::ManageState;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Conversation {
     pub(crate) head: Head,
-    pub(crate) state: State,
+    pub(crate) state: ManageState,
     pub(crate) ledger: Ledger,
     /// The last request that the provider answered, on top of which a summary can be asked for.
     pub(crate) answered: Option<Answered>,
@@ -36,7 +36,7 @@ impl Conversation {
     pub(crate) fn new(caller: Caller) -> Self {
         Self {
             head: Head::new(caller),
-            state: State::default(),
+            state: ManageState::default(),
             ledger: Ledger::default(),
             answered: None,
             pending: None,

@@ -7,10 +7,7 @@ use axum::{
     http::{header, request::Parts},
     response::Response,
 };
-use ctxkit::{
-    Edit, Limits, Managed, Model, Settings, State,
-    compact::{ModelSummarizer, Warning},
-};
+use ctxkit::{Edit, Limits, ManageSettings, ManageState, Managed, Model, compact::Warning};
 use ctxkit_providers::{Body, Dialect};
 
 use crate::{
@@ -89,7 +86,10 @@ pub(crate) async fn answer(
     };
     match answered {
         Ok(response) => Ok(response),
-        Err(Failure::Upstream(refusal)) => Err(refusal),
+        Err(Failure::Upstream(refusal)) => {
+            shared.notices.tell("upstream", &refusal.message);
+            Err(refusal)
+        }
         // The provider has the last word, and the client knows what to do with its errors.
         Err(Failure::Unmanaged(error)) => forward("unmanaged", &error.to_string()).await,
     }
@@ -102,7 +102,7 @@ fn model_of(body: &Body, shared: &Shared) -> Result<Model, ctxkit::InvalidSettin
     body.model(None).or_else(|_| {
         let text = format!(
             "the window of the model {:?} is not known, so little is removed until the provider \
-            refuses a request: set the window to do better",
+            refuses a request: set the window, as with --window, to do better",
             body.model_name().unwrap_or_default()
         );
         shared.notices.tell(&text, &text);
@@ -156,7 +156,7 @@ impl Exchange {
     /// Counts the request as it would be sent now, and changes nothing.
     async fn count(self) -> Result<Response, Failure> {
         let nearest = self.shared.conversations.nearest(&self.caller, &self.outline).await;
-        let mut state = nearest.map_or_else(State::default, |nearest| nearest.state.clone());
+        let mut state = nearest.map_or_else(ManageState::default, |nearest| nearest.state.clone());
         let managed = ctxkit::manage_body(&self.body, &mut state, &self.settings()).await;
         let bytes = self.edited(managed.map_err(Failure::Unmanaged)?.edits());
         self.target.send(bytes).await.map(reply::pass).map_err(Failure::Upstream)
@@ -201,7 +201,7 @@ impl Exchange {
             let totals = self.shared.totals.clone();
             let llm =
                 CallersModel::new(self.target.clone(), request, &self.model, answered, totals);
-            let settings = self.settings().with_summarizer(ModelSummarizer::new(llm));
+            let settings = self.settings().with_summarizer(llm.into_summarizer());
             let settings = settings.with_background_summaries();
             let managed = ctxkit::manage_body(&self.body, &mut conversation.state, &settings);
             if let Ok(managed) = tokio::time::timeout(MAX_WAIT, managed).await {
@@ -247,8 +247,8 @@ impl Exchange {
         }
     }
 
-    fn settings(&self) -> Settings {
-        Settings::new(self.model.clone()).with_strategy(self.shared.strategy.clone())
+    fn settings(&self) -> ManageSettings {
+        ManageSettings::new(self.model.clone()).with_strategy(self.shared.strategy.clone())
     }
 
     fn edited(&self, edits: &[Edit]) -> Bytes {

@@ -97,8 +97,11 @@ impl Head {
         let has_same_setup = self.setup == request.setup;
         // What a side request did to fit another model or other tools must not reach the main line.
         let is_side_request = !has_same_setup && self.requests <= 1;
-        let is_continued = self.is_continued_by(request);
-        (!is_side_request, self.matched(request), is_continued, has_same_setup, self.seen)
+        let (matched, is_continued) = (self.matched(request), self.is_continued_by(request));
+        // The conversation that is one step behind wins, even if another matches more messages. When
+        // a run is repeated, the first run matches more, but its summary covers later messages too.
+        let is_next_step = is_continued && request.has_one_reply_after(matched);
+        (!is_side_request, is_next_step, matched, is_continued, has_same_setup, self.seen)
     }
 
     /// Takes `request` as the conversation's newest.

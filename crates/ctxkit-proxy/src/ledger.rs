@@ -8,7 +8,7 @@ use std::{
 };
 
 use ctxkit::{Managed, Model, Prices, Tokens, Usage, compact::Warning};
-use ctxkit_replay::drawing;
+use ctxkit_replay::internal::drawing;
 use serde::{Deserialize, Serialize};
 
 /// How many of a conversation's requests are kept one by one. Its totals cover all of them.

@@ -6,14 +6,14 @@
 //!
 //! ```no_run
 //! use ctxkit::Policy;
-//! use ctxkit_proxy::{Access, Proxy, Retention, Store};
+//! use ctxkit_proxy::{PageAccess, Proxy, Retention, Store};
 //!
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
 //! let proxy = Proxy::builder()
 //!     .upstream("http://localhost:8080")
 //!     .strategy(Policy::lean())
 //!     .store(Store::folder("proxy-state", Retention::default()).await?)
-//!     .access(Access::Loopback)
+//!     .access(PageAccess::Loopback)
 //!     .build()?;
 //! let listener = tokio::net::TcpListener::bind("127.0.0.1:8787").await?;
 //! proxy.serve(listener, std::future::pending()).await?;
@@ -61,7 +61,7 @@ mod store;
 mod summaries;
 mod upstream;
 
-pub use access::Access;
+pub use access::PageAccess;
 pub use builder::ProxyBuilder;
 pub use ledger::{Cost, RequestReport, Totals};
 pub use proxy::Proxy;

@@ -2,7 +2,7 @@
 
 use std::{hash::Hasher as _, ops::Range};
 
-use ctxkit::{HostMessage, Role, fingerprint::Chain};
+use ctxkit::{HostMessage, Role, internal::fingerprint::Chain};
 use ctxkit_providers::Body;
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +33,8 @@ pub(crate) struct Outline {
     pub(crate) marks: Vec<Mark>,
     /// How many messages come before the first reply. Unrelated conversations often share these.
     pub(crate) opening: usize,
+    /// How many messages come before the newest reply.
+    before_reply: usize,
     /// A hash of the model and of the tools' names. A side request usually differs in one of them.
     pub(crate) setup: u64,
 }
@@ -50,11 +52,19 @@ impl Outline {
         chain.write(body.dialect().name().as_bytes());
         let marks = with_messages!(body, messages => marks(messages, chain));
         let opening = roles(body, 0..marks.len()).take_while(|it| *it != Role::Assistant).count();
-        Self { marks, opening, setup: setup.finish() }
+        let is_reply = |at: &usize| roles(body, *at..at + 1).eq([Role::Assistant]);
+        let newest_first = (0..marks.len()).rev().skip_while(|at| !is_reply(at));
+        let before_reply = newest_first.skip_while(is_reply).count();
+        Self { marks, opening, before_reply, setup: setup.finish() }
     }
 
     pub(crate) fn len(&self) -> usize {
         self.marks.len()
+    }
+
+    /// Whether at most one reply follows the first `len` messages.
+    pub(crate) fn has_one_reply_after(&self, len: usize) -> bool {
+        len >= self.before_reply
     }
 
     /// Whether the history starts with the one that `mark` names.

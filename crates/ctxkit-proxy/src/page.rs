@@ -3,7 +3,7 @@
 use ctxkit::{Tokens, thread::Breakdown};
 use ctxkit_replay::{
     Measure, Score,
-    drawing::{self, key},
+    internal::drawing::{self, key},
 };
 use maud::{Markup, html};
 

@@ -17,7 +17,7 @@ use futures::StreamExt as _;
 use tokio::net::TcpListener;
 
 use crate::{
-    Access, Report, Totals, exchange, mcp, page,
+    PageAccess, Report, Totals, exchange, mcp, page,
     refusal::Refusal,
     reply,
     route::{self, Route},
@@ -47,13 +47,13 @@ impl Proxy {
     ///
     /// # Errors
     ///
-    /// If access is [`Access::Loopback`] and other machines can reach `listener`.
+    /// If access is [`PageAccess::Loopback`] and other machines can reach `listener`.
     pub async fn serve(
         self,
         listener: TcpListener,
         shutdown: impl Future<Output = ()> + Send + 'static,
     ) -> io::Result<()> {
-        if self.0.access == Access::Loopback && !listener.local_addr()?.ip().is_loopback() {
+        if self.0.access == PageAccess::Loopback && !listener.local_addr()?.ip().is_loopback() {
             return Err(io::Error::other("beyond loopback, the page and recall need a token"));
         }
         // Otherwise the system would hold back small events. Without it they still arrive.

@@ -3,13 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::http::request::Parts;
-use ctxkit::{Limits, Model, Reply, Settings, State, ToolOutput, compact::Recall};
+use ctxkit::{Limits, ManageSettings, ManageState, Model, Reply, ToolOutput, compact::Recall};
 use ctxkit_providers::Body;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
 use crate::{
-    Access,
+    PageAccess,
     caller::Caller,
     head::{Head, Wanted},
     outline::with_messages,
@@ -25,7 +25,7 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 ///
 /// Only the messages are kept. The rest of a body can hold keys for the provider's own tools.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Archive<S = State> {
+pub(crate) struct Archive<S = ManageState> {
     dialect: String,
     model: String,
     limits: Limits,
@@ -34,7 +34,7 @@ pub(crate) struct Archive<S = State> {
 }
 
 impl Archive {
-    pub(crate) fn write(body: &Body, model: &Model, state: &State) -> Option<Arc<str>> {
+    pub(crate) fn write(body: &Body, model: &Model, state: &ManageState) -> Option<Arc<str>> {
         let messages: Vec<&Value> =
             with_messages!(body, all => all.iter().map(|it| &it.0).collect());
         let archive = Archive {
@@ -49,7 +49,7 @@ impl Archive {
 
     async fn recall(mut self, arguments: &str) -> Option<ToolOutput> {
         let body = Body::parse(self.dialect.parse().ok()?, self.messages.get().as_bytes()).ok()?;
-        let (body, settings) = (body.with_model_name(self.model), Settings::new(self.limits));
+        let (body, settings) = (body.with_model_name(self.model), ManageSettings::new(self.limits));
         self.state.recall_body(&body, &settings, arguments).await.ok()
     }
 }
@@ -88,7 +88,7 @@ async fn find(shared: &Shared, request: &Parts, arguments: &Value) -> Option<Hea
     let mut heads = Vec::new();
     for _ in 0..LOOKS {
         heads = match shared.access {
-            Access::Owner(_) => conversations.heads_in_memory(Wanted::Newest(None)),
+            PageAccess::Owner(_) => conversations.heads_in_memory(Wanted::Newest(None)),
             _ => conversations.heads(Wanted::Newest(Some(&caller))).await,
         };
         let made_it = |head: &&Head| {

@@ -6,7 +6,7 @@ use ctxkit::{Limits, compact::Strategy};
 use serde::Serialize;
 
 use crate::{
-    Access, conversations::Conversations, ledger::RunningTotals, notices::Notices,
+    PageAccess, conversations::Conversations, ledger::RunningTotals, notices::Notices,
     upstream::Upstream,
 };
 
@@ -30,7 +30,7 @@ pub(crate) struct Shared {
     pub(crate) limits: Option<Limits>,
     pub(crate) strategy: Arc<dyn Strategy>,
     pub(crate) mode: Mode,
-    pub(crate) access: Access,
+    pub(crate) access: PageAccess,
     pub(crate) max_body_bytes: usize,
     pub(crate) conversations: Conversations,
     pub(crate) notices: Arc<Notices>,

@@ -6,7 +6,7 @@ mod postgres;
 
 use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
-use ctxkit::BoxFuture;
+use ctxkit::async_trait;
 use uuid::Uuid;
 
 use crate::head::{Head, Wanted};
@@ -90,21 +90,20 @@ impl Part {
     }
 }
 
-type Stored<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
-
+#[async_trait]
 trait Backend: Send + Sync {
-    fn heads<'a>(&'a self, wanted: Wanted<'a>) -> Stored<'a, Vec<Head>>;
+    async fn heads(&self, wanted: Wanted<'_>) -> Result<Vec<Head>, StoreError>;
 
     /// Writes a [`Part::Record`], so that it can be found by `head`.
-    fn save<'a>(&'a self, head: &'a Head, record: Arc<str>) -> Stored<'a, ()>;
+    async fn save(&self, head: &Head, record: Arc<str>) -> Result<(), StoreError>;
 
     /// Writes any other part.
-    fn put(&self, id: Uuid, part: Part, json: Arc<str>) -> Stored<'_, ()>;
+    async fn put(&self, id: Uuid, part: Part, json: Arc<str>) -> Result<(), StoreError>;
 
-    fn get(&self, id: Uuid, part: Part) -> Stored<'_, Option<Vec<u8>>>;
+    async fn get(&self, id: Uuid, part: Part) -> Result<Option<Vec<u8>>, StoreError>;
 
     /// Deletes what lies beyond the bounds.
-    fn sweep(&self, retention: Retention) -> Stored<'_, ()>;
+    async fn sweep(&self, retention: Retention) -> Result<(), StoreError>;
 }
 
 impl Store {

@@ -6,8 +6,9 @@ use std::{
 };
 
 use ctxkit::{
-    BoxFuture, Edit, Llm, LlmError, Message, Model, ModelId, Reply, Request, Role, Usage,
-    compact::{Summarized, SummaryJob},
+    Edit, Estimate, Llm, LlmError, Message, Model, Reply, Request, Role, TokenCounter as _, Usage,
+    async_trait,
+    compact::{ModelSummarizer, Summarized, SummaryJob},
 };
 use ctxkit_providers::{Body, EncodeOptions};
 use serde::{Deserialize, Serialize};
@@ -31,11 +32,9 @@ pub(crate) struct Answered {
 }
 
 impl Answered {
-    /// Whether `body` has only one more reply, so that this request holds all that a summary covers.
-    fn precedes(&self, body: &Body, outline: &Outline) -> bool {
-        let added = outline::roles(body, self.history.len..outline.len());
-        let mut after_reply = added.skip_while(|role| *role == Role::Assistant);
-        outline.has(self.history) && after_reply.all(|role| role != Role::Assistant)
+    /// Whether `next` has only one more reply, so that this request holds all that a summary covers.
+    fn precedes(&self, next: &Outline) -> bool {
+        next.has(self.history) && next.has_one_reply_after(self.history.len)
     }
 }
 
@@ -43,12 +42,9 @@ impl Answered {
 pub(crate) struct CallersModel {
     target: Target,
     body: Arc<Body>,
-    real: Model,
+    model: Model,
     /// The edits that turn `body` back into the request before it, which the provider has cached.
     rewind: Option<Vec<Edit>>,
-    /// What a `ModelSummarizer` is told. It asks only a thread's own model on top of the last
-    /// request, so without `rewind` this has another id, and gets the history as quoted text.
-    declared: Model,
     totals: Arc<RunningTotals>,
 }
 
@@ -62,22 +58,25 @@ impl CallersModel {
     ) -> Self {
         // With this, the provider would take the question for a repeat of the caller's request.
         target.headers.remove("idempotency-key");
-        let rewind = answered.filter(|it| it.precedes(body, outline)).map(|answered| {
+        let rewind = answered.filter(|it| it.precedes(outline)).map(|answered| {
             let added = Edit::Remove(answered.history.len..outline.len());
             answered.edits.iter().cloned().chain([added]).collect()
         });
-        let mut declared = model.clone();
-        if rewind.is_none() {
-            declared.id = ModelId::new("uncached", model.id.name.clone());
-        }
-        Self { target, body: body.clone(), real: model.clone(), rewind, declared, totals }
+        Self { target, body: body.clone(), model: model.clone(), rewind, totals }
+    }
+
+    /// A summarizer that asks this model: on top of the last request, if that can be made again.
+    pub(crate) fn into_summarizer(self) -> ModelSummarizer {
+        let is_cached = self.rewind.is_some();
+        let summarizer = ModelSummarizer::new(self);
+        if is_cached { summarizer } else { summarizer.without_cache() }
     }
 
     fn encode(&self, request: &Request) -> Result<Vec<u8>, LlmError> {
         let dialect = self.body.dialect();
         let Some((rewind, question)) = self.rewind.as_ref().zip(request.transient.clone()) else {
             let options = EncodeOptions::default().with_stream(true);
-            return Ok(dialect.encode_with(request, &self.real, &options).into_bytes());
+            return Ok(dialect.encode_with(request, &self.model, &options).into_bytes());
         };
         let last = Body::parse(dialect, &self.body.apply(rewind));
         let last = last.map_err(|error| LlmError::Rejected(error.to_string()))?;
@@ -93,28 +92,30 @@ impl CallersModel {
         let response = response.map_err(|refusal| LlmError::unavailable(refusal.message))?;
         let status = response.status();
         let reply =
-            Incoming::start(response, self.body.dialect(), &self.real.id).await.whole().await;
+            Incoming::start(response, self.body.dialect(), &self.model.id).await.whole().await;
         // A provider's own words may quote the key, and this error is stored and shown.
         let reply = reply.map_err(|error| match error {
             LlmError::Overflow(_) => error,
             LlmError::StaleReasoning(_) => LlmError::StaleReasoning(format!("HTTP {status}")),
             _ => LlmError::unavailable(format!("no whole reply came, with HTTP {status}")),
         })?;
-        self.totals.add(Totals::of_summary(reply.usage.unwrap_or_default(), self.real.prices));
-        Ok(reply)
+        // An OpenAI Chat stream reports no usage unless the client has asked for it.
+        let ours = || Usage::new(Estimate.request(request), Estimate.text(&reply.text()));
+        let usage = reply.usage.unwrap_or_else(ours);
+        self.totals.add(Totals::of_summary(usage, self.model.prices));
+        Ok(reply.with_usage(usage))
     }
 }
 
+#[async_trait]
 impl Llm for CallersModel {
     fn model(&self) -> &Model {
-        &self.declared
+        &self.model
     }
 
-    fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
-        Box::pin(async move {
-            let reply = tokio::time::timeout(PATIENCE, self.ask(request)).await;
-            reply.unwrap_or_else(|_| Err(LlmError::unavailable("it did not answer in time")))
-        })
+    async fn complete(&self, request: &Request) -> Result<Reply, LlmError> {
+        let reply = tokio::time::timeout(PATIENCE, self.ask(request)).await;
+        reply.unwrap_or_else(|_| Err(LlmError::unavailable("it did not answer in time")))
     }
 }
 

@@ -8,7 +8,7 @@ use ctxkit_providers::Dialect;
 use reqwest::{Client, Response, Url, redirect};
 
 use crate::{
-    access::{self, Access},
+    access::{self, PageAccess},
     refusal::Refusal,
     route,
 };
@@ -85,7 +85,7 @@ impl Upstream {
             ));
         }
         let mut headers = end_to_end(&request.headers);
-        for own in ["host", "expect", Access::HEADER] {
+        for own in ["host", "expect", PageAccess::HEADER] {
             headers.remove(own);
         }
         Ok(Target { client: client.clone(), method: request.method.clone(), url, headers })

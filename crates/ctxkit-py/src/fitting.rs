@@ -85,10 +85,12 @@ impl Fitting {
 
     /// Answers with a provider's error, and says whether that is an overflow, after which the
     /// engine asks again in smaller pieces.
-    fn fail(&self, status: u16, body: &str) -> bool {
+    fn fail(&self, status: u16, body: &str, exception: &str) -> bool {
         let refusal = refusal(status, body);
         let is_overflow = matches!(refusal, LlmError::Overflow(_));
-        self.reply(Err(refusal));
+        // The exception need not come from a provider, so it gets no HTTP status.
+        let raised = || LlmError::unavailable(format!("the summarizer raised {exception}"));
+        self.reply(Err(if is_overflow { refusal } else { raised() }));
         is_overflow
     }
 

@@ -7,7 +7,7 @@ use std::{hash::Hasher, sync::Arc};
 
 use ctxkit::{
     Accepts, Block, HostMessage, Managed,
-    fingerprint::Chain,
+    internal::fingerprint::Chain,
     providers::{AnthropicMessage, OpenAiChatMessage},
 };
 use pyo3::prelude::*;

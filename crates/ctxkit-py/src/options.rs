@@ -67,8 +67,8 @@ impl Options {
 }
 
 impl Options {
-    fn settings(&self, model: Model) -> ctxkit::Settings {
-        let mut settings = ctxkit::Settings::new(model)
+    fn settings(&self, model: Model) -> ctxkit::ManageSettings {
+        let mut settings = ctxkit::ManageSettings::new(model)
             .with_strategy(self.strategy.clone())
             .with_pins(self.pins.iter().cloned());
         for (tool, argument) in &self.path_arguments {
@@ -86,7 +86,7 @@ impl Options {
 pub(crate) struct Settings {
     pub(crate) body: Arc<Body>,
     pub(crate) limits: Limits,
-    pub(crate) engine: ctxkit::Settings,
+    pub(crate) engine: ctxkit::ManageSettings,
 }
 
 #[pymethods]

@@ -1,6 +1,6 @@
 //! A model whose replies come from Python, for the engine's summarizer.
 
-use ctxkit::{BoxFuture, Limits, Llm, LlmError, Message, Model, ModelId, Reply, Request};
+use ctxkit::{Limits, Llm, LlmError, Message, Model, ModelId, Reply, Request, async_trait};
 use futures::channel::{mpsc, oneshot};
 
 /// A prompt, and the way to answer it.
@@ -24,20 +24,19 @@ impl Relay {
     }
 }
 
+#[async_trait]
 impl Llm for Relay {
     fn model(&self) -> &Model {
         &self.model
     }
 
-    fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
+    async fn complete(&self, request: &Request) -> Result<Reply, LlmError> {
         let system = request.system.as_deref().map(String::from);
         let texts: Vec<_> =
             system.into_iter().chain(request.messages.iter().map(Message::text)).collect();
         let (answer, answered) = oneshot::channel();
         // A question that nobody receives is dropped, which cancels its answer.
         drop(self.questions.unbounded_send(Question { prompt: texts.join("\n\n"), answer }));
-        Box::pin(async move {
-            answered.await.unwrap_or_else(|_| Err(LlmError::unavailable("no answer was given")))
-        })
+        answered.await.unwrap_or_else(|_| Err(LlmError::unavailable("no answer was given")))
     }
 }

@@ -17,7 +17,7 @@ use crate::{
 };
 
 #[pyclass(frozen, module = "ctxkit_py._native")]
-pub(crate) struct State(Arc<Mutex<ctxkit::State>>);
+pub(crate) struct State(Arc<Mutex<ctxkit::ManageState>>);
 
 #[pymethods]
 impl State {
@@ -110,14 +110,17 @@ impl State {
 }
 
 impl State {
-    fn lock(&self) -> PyResult<OwnedMutexGuard<ctxkit::State>> {
+    fn lock(&self) -> PyResult<OwnedMutexGuard<ctxkit::ManageState>> {
         self.0.try_lock_owned().ok_or_else(|| {
             error::other("this context is fitting a request: give each conversation its own")
         })
     }
 }
 
-fn with_summarizer(settings: &Settings, summarizer: Option<ModelSummarizer>) -> ctxkit::Settings {
+fn with_summarizer(
+    settings: &Settings,
+    summarizer: Option<ModelSummarizer>,
+) -> ctxkit::ManageSettings {
     match summarizer {
         Some(summarizer) => settings.engine.clone().with_summarizer(summarizer),
         None => settings.engine.clone(),

@@ -92,6 +92,7 @@ def test_an_exception_in_a_summarizer_is_a_warning_with_its_traceback() -> None:
     with pytest.warns(ContextWarning, match=r"(?s)Traceback.*in broken.*KeyError"):
         assert context.fit(history) == history
     assert context.overview and "no key" in context.overview.warnings[0]
+    assert "HTTP" not in context.overview.warnings[0]
 
 
 def test_a_summarizer_that_returns_no_text_is_a_warning() -> None:

@@ -2,7 +2,7 @@
 
 use ctxkit_compact::{Plan, Reason, Situation, Strategy, Summary};
 use ctxkit_core::Share;
-use ctxkit_thread::{EntryId, Item, PartState, PolicyInfo, View};
+use ctxkit_thread::{EntryId, Item, PartState, PolicyInfo, View, internal::ViewInternals as _};
 use serde_json::json;
 
 /// Drops the oldest entries whenever the request is above a share of the window, by default 70%.
@@ -78,7 +78,7 @@ impl Strategy for KeepLastResults {
 }
 
 /// Summarizes all but the last 15% of the window once a share of it is full, by default 70%. It
-/// neither caps nor clears.
+/// neither shortens nor clears.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SummarizeOnly {
     share: Share,

@@ -1,7 +1,7 @@
 use std::{fs, io, path::PathBuf};
 
 use ctxkit_compact::{Span, Summarizer, SummaryError};
-use ctxkit_core::{BoxFuture, Usage};
+use ctxkit_core::{Usage, async_trait};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -77,19 +77,14 @@ impl<S: Summarizer> CachedSummarizer<S> {
     }
 }
 
+#[async_trait]
 impl<S: Summarizer> Summarizer for CachedSummarizer<S> {
-    fn summarize<'a>(
-        &'a self,
-        span: &'a Span,
-        spent: &'a mut Usage,
-    ) -> BoxFuture<'a, Result<String, SummaryError>> {
-        Box::pin(async move {
-            match self.recall_or_ask(span, spent).await? {
-                Answer::Narrative(narrative) => Ok(narrative),
-                Answer::Empty => Err(SummaryError::Empty),
-                Answer::CutOff => Err(SummaryError::CutOff),
-                Answer::ToolCall => Err(SummaryError::ToolCall),
-            }
-        })
+    async fn summarize(&self, span: &Span, spent: &mut Usage) -> Result<String, SummaryError> {
+        match self.recall_or_ask(span, spent).await? {
+            Answer::Narrative(narrative) => Ok(narrative),
+            Answer::Empty => Err(SummaryError::Empty),
+            Answer::CutOff => Err(SummaryError::CutOff),
+            Answer::ToolCall => Err(SummaryError::ToolCall),
+        }
     }
 }

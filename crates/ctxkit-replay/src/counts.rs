@@ -35,8 +35,15 @@ pub struct Counts {
     pub largest_prompt_tokens: Tokens,
 }
 
+impl Run {
+    /// Counts what it holds.
+    pub fn counts(&self) -> Counts {
+        Counts::of(self)
+    }
+}
+
 impl Counts {
-    pub(crate) fn of(run: &Run) -> Self {
+    fn of(run: &Run) -> Self {
         let mut counts = Self::default();
         let mut waiting = HashMap::<&str, usize>::new();
         for record in run.records() {

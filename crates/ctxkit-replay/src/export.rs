@@ -2,7 +2,10 @@
 
 use ctxkit_core::{Block, Content, Model, ModelId, Reply, ToolCall, ToolSpec};
 use ctxkit_providers::Dialect;
-use ctxkit_thread::{Change, Logged, Thread, ThreadError};
+use ctxkit_thread::{
+    Change, Thread, ThreadError,
+    internal::{Logged, ThreadInternals as _},
+};
 use serde_json::{Value, json};
 
 /// ATIF refers to media by the path of a file, and a thread has none.

@@ -37,6 +37,8 @@ mod branch;
 mod cache;
 mod counts;
 mod export;
+#[doc(hidden)]
+pub mod internal;
 mod read;
 mod replay;
 mod report;
@@ -51,8 +53,6 @@ pub use counts::Counts;
 pub use export::{to_atif, to_body};
 pub use read::{Format, ReadError, ReadErrorKind, recordings};
 pub use replay::{Contender, Frame, Playback, Replay, ReplayError};
-#[doc(hidden)]
-pub use report::drawing;
 pub use report::{LargeItem, Measure, Outcome, Report, RunReport, Total};
 pub use requests::RequestTable;
 pub use run::{Damage, Record, RecordKind, Run};

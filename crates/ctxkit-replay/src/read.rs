@@ -130,7 +130,7 @@ fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, ReadErrorKind> {
     if bytes.starts_with(b"PK\x03\x04") {
         return Err(ReadErrorKind::Archive);
     }
-    Ok(json::standardized(ctxkit_core::decode(bytes)?))
+    Ok(json::standardized(ctxkit_core::internal::decode(bytes)?))
 }
 
 fn in_file<T>(path: &Path, parse: fn(Vec<u8>) -> Result<T, ReadError>) -> Result<T, ReadError> {

@@ -24,6 +24,20 @@ use crate::{Outcome, Run, RunReport};
 ///
 /// One of ctxkit's [own threads](Run::from_thread) is replayed with its own counter, usage, system
 /// prompt and tools. Give [`new`](Self::new) that thread's model to keep its limits too.
+///
+/// ```
+/// use ctxkit_compact::Compactor;
+/// use ctxkit_core::{Limits, Message};
+/// use ctxkit_replay::{Contender, Replay, Report, Run};
+///
+/// # futures::executor::block_on(async {
+/// let run = Run::from_messages([Message::user("Hello."), Message::assistant("Hello.")]);
+/// let contenders = [Contender::new("default", Compactor::default())];
+/// let scored = Replay::new(Limits::new(32_000)?).score("greeting", &run, &contenders).await?;
+/// assert_eq!(Report::new([scored]).totals.len(), 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// # }).unwrap();
+/// ```
 #[derive(Clone, Debug)]
 pub struct Replay {
     model: Model,

@@ -5,12 +5,20 @@ use ctxkit_thread::Thread;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Counts, Format};
+use crate::Format;
 
 /// A recorded agent run: what was said, replied and answered, in the order of the recording.
 ///
 /// It is as the recording has it, faults included; a replay repairs them. System and developer
 /// prompts and the traffic of subagents are left out.
+///
+/// ```
+/// let log = r#"[{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]"#;
+/// // `Run::open` reads a file in the same way.
+/// let run = ctxkit_replay::Run::parse(log)?;
+/// assert_eq!(run.replies().count(), 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Run {
     pub(crate) format: Option<Format>,
@@ -78,11 +86,6 @@ impl Run {
             RecordKind::Reply(reply) => Some(reply),
             _ => None,
         })
-    }
-
-    /// Counts what it holds.
-    pub fn counts(&self) -> Counts {
-        Counts::of(self)
     }
 
     /// How many records of each type were left out, as bookkeeping or as unknown.

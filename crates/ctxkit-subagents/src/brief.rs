@@ -3,7 +3,7 @@ use std::sync::Arc;
 use ctxkit_compact::Strategy;
 use ctxkit_core::{Access, Llm, Tokens, Tool};
 
-use crate::{Handoff, tool_names::means};
+use crate::tool_names::{HANDOFF, means};
 
 /// One job for a child. What it leaves unset is as in the parent.
 #[derive(Clone, Debug)]
@@ -45,7 +45,7 @@ impl Brief {
             grant: Grant {
                 above: None,
                 inherited: Some(Access::Execute),
-                excluded: vec![Handoff::NAME.into()],
+                excluded: vec![HANDOFF.into()],
                 only: None,
                 own: Vec::new(),
             },

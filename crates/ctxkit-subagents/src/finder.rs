@@ -2,7 +2,7 @@ mod pointer;
 
 use ctxkit_assemble::Workspace;
 use ctxkit_core::{
-    Access, BoxFuture, Spending, Tool, ToolContext, ToolOutput, ToolSpec, Usage,
+    Access, Spending, Tool, ToolContext, ToolOutput, ToolSpec, Usage, async_trait,
     internal::fill_inline,
 };
 use ctxkit_thread::ThreadId;
@@ -105,6 +105,7 @@ struct Arguments {
     query: String,
 }
 
+#[async_trait]
 impl Tool for Finder {
     fn spec(&self) -> &ToolSpec {
         &self.spec
@@ -114,13 +115,14 @@ impl Tool for Finder {
         Access::Read
     }
 
-    fn call<'a>(&'a self, arguments: &'a str, caller: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(ToolOutput::serve(arguments, async move |Arguments { query }| {
+    async fn call(&self, arguments: &str, caller: ToolContext) -> ToolOutput {
+        ToolOutput::serve(arguments, async move |Arguments { query }| {
             let report = match self.find(&query, &caller).await {
                 Ok(pointers) => self.setup.bound(self.report(pointers), &caller),
                 Err(unfinished) => *unfinished.report,
             };
             report.into_output(&self.setup.wording)
-        }))
+        })
+        .await
     }
 }

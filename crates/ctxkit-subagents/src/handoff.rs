@@ -4,7 +4,10 @@ mod tool;
 use std::{collections::HashSet, sync::Arc};
 
 use ctxkit_assemble::Workspace;
-use ctxkit_compact::{abridge, head, transcript};
+use ctxkit_compact::{
+    internal::{abridge, head},
+    transcript,
+};
 use ctxkit_core::{
     Cancel, Estimate, Llm, Message, Pin, PinKind, PinState, Role, Share, Tool,
     internal::fill_inline, quote,
@@ -16,6 +19,7 @@ use crate::{
     Budget, Outcome, Report, SubagentWording, Unfinished,
     reader::{Question, Reader},
     setup::refuse_blank,
+    tool_names::HANDOFF,
 };
 
 /// How much of the second model's window the list of touched files may take.
@@ -57,7 +61,7 @@ pub struct Handoff {
 
 impl Handoff {
     /// The name that the model calls its [tool](Self::into_tool) by.
-    pub const NAME: &str = "handoff";
+    pub const NAME: &str = HANDOFF;
 
     /// Drafts with `llm`, which may pick among the files that the thread touched.
     pub fn new(llm: impl Llm + 'static) -> Self {

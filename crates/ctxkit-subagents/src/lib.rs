@@ -18,14 +18,15 @@
 //!
 //! ```
 //! use ctxkit_assemble::{MemoryFiles, Trust, Workspace};
-//! use ctxkit_core::{BoxFuture, ToolContext};
+//! use ctxkit_core::{ToolContext, async_trait};
 //! use ctxkit_subagents::{Brief, Finder, Outcome, Report, Runner, Subagents};
 //!
 //! struct Guesser;
 //!
+//! #[async_trait]
 //! impl Runner for Guesser {
-//!     fn run(&self, _: Brief, _: ToolContext) -> BoxFuture<'_, Report> {
-//!         Box::pin(async { Report::new(Outcome::Done, "auth.rs:1 - logs in\njwt.rs:40 - signs") })
+//!     async fn run(&self, _: Brief, _: ToolContext) -> Report {
+//!         Report::new(Outcome::Done, "auth.rs:1 - logs in\njwt.rs:40 - signs")
 //!     }
 //! }
 //!
@@ -56,6 +57,7 @@ mod tool_names;
 mod wording;
 
 pub use brief::{Brief, Budget};
+pub use ctxkit_assemble::Severity;
 pub use finder::{Finder, Pointer, Pointers};
 pub use handoff::{Handoff, HandoffDraft};
 pub use librarian::Librarian;
@@ -63,7 +65,7 @@ pub use oracle::Oracle;
 pub use read_thread::ReadThread;
 pub use repo::{Page, RepoEntry, RepoError, RepoHost, RepoMatch, RepoPath};
 pub use report::{Outcome, Report, Unfinished};
-pub use review::{CheckRun, Finding, InvalidDiff, Review, ReviewStatus, Severity, Verdict};
+pub use review::{CheckRun, Finding, InvalidDiff, Review, ReviewStatus, Verdict};
 pub use runner::{Runner, Subagents};
 pub use task::Task;
 pub use wording::SubagentWording;

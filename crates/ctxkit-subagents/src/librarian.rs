@@ -3,7 +3,7 @@ mod tools;
 use std::sync::Arc;
 
 use ctxkit_core::{
-    Access, BoxFuture, Tool, ToolContext, ToolOutput, ToolSpec, internal::fill_inline,
+    Access, Tool, ToolContext, ToolOutput, ToolSpec, async_trait, internal::fill_inline,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -74,6 +74,7 @@ struct Arguments {
     query: String,
 }
 
+#[async_trait]
 impl Tool for Librarian {
     fn spec(&self) -> &ToolSpec {
         &self.spec
@@ -83,9 +84,10 @@ impl Tool for Librarian {
         Access::Browse
     }
 
-    fn call<'a>(&'a self, arguments: &'a str, caller: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(ToolOutput::serve(arguments, async move |Arguments { query }| {
+    async fn call(&self, arguments: &str, caller: ToolContext) -> ToolOutput {
+        ToolOutput::serve(arguments, async move |Arguments { query }| {
             self.research(&query, &caller).await.into_output(&self.setup.wording)
-        }))
+        })
+        .await
     }
 }

@@ -2,7 +2,7 @@ use std::io::ErrorKind;
 
 use ctxkit_assemble::{Attachment, Draft, Workspace};
 use ctxkit_core::{
-    Access, Block, BoxFuture, Limits, Tool, ToolContext, ToolOutput, ToolSpec, quote,
+    Access, Block, Limits, Tool, ToolContext, ToolOutput, ToolSpec, async_trait, quote,
 };
 use ctxkit_thread::Thread;
 use schemars::JsonSchema;
@@ -117,6 +117,7 @@ struct Arguments {
     context: Option<String>,
 }
 
+#[async_trait]
 impl Tool for Oracle {
     fn spec(&self) -> &ToolSpec {
         &self.spec
@@ -126,11 +127,12 @@ impl Tool for Oracle {
         Access::Browse
     }
 
-    fn call<'a>(&'a self, arguments: &'a str, caller: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(ToolOutput::serve(arguments, async move |Arguments { task, files, context }| {
+    async fn call(&self, arguments: &str, caller: ToolContext) -> ToolOutput {
+        ToolOutput::serve(arguments, async move |Arguments { task, files, context }| {
             let files: Vec<&str> = files.iter().flatten().map(String::as_str).collect();
             let report = self.ask(&task, &files, context.as_deref(), &caller).await;
             report.into_output(&self.setup.wording)
-        }))
+        })
+        .await
     }
 }

@@ -4,7 +4,9 @@ mod reference;
 use std::{collections::BTreeMap, sync::Arc};
 
 use ctxkit_compact::transcript;
-use ctxkit_core::{Access, BoxFuture, Llm, Message, Role, Tool, ToolContext, ToolOutput, ToolSpec};
+use ctxkit_core::{
+    Access, Llm, Message, Role, Tool, ToolContext, ToolOutput, ToolSpec, async_trait,
+};
 use ctxkit_thread::{Entry, EntryKind, Thread, ThreadStore};
 use reach::{Allowed, Reach};
 use reference::Reference;
@@ -12,9 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    Budget, Outcome, Report, SubagentWording,
-    reader::Reader,
-    setup::{counter, refuse_blank},
+    Budget, Outcome, Report, SubagentWording, reader::Reader, report::counter, setup::refuse_blank,
 };
 
 /// Each abandoned branch is folded to be read, so only the newest are.
@@ -150,6 +150,7 @@ struct Arguments {
     goal: String,
 }
 
+#[async_trait]
 impl Tool for ReadThread {
     fn spec(&self) -> &ToolSpec {
         &self.spec
@@ -159,9 +160,10 @@ impl Tool for ReadThread {
         Access::Read
     }
 
-    fn call<'a>(&'a self, arguments: &'a str, caller: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(ToolOutput::serve(arguments, async move |Arguments { thread, goal }| {
+    async fn call(&self, arguments: &str, caller: ToolContext) -> ToolOutput {
+        ToolOutput::serve(arguments, async move |Arguments { thread, goal }| {
             self.read(&thread, &goal, &caller).await.into_output(&self.wording)
-        }))
+        })
+        .await
     }
 }

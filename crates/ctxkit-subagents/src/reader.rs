@@ -1,9 +1,11 @@
 //! A second model that reads a record which may be larger than its window.
 
-use ctxkit_compact::{abridge, head};
+use ctxkit_compact::internal::{abridge, head};
 use ctxkit_core::{
     Cancel, Estimate, Limits, Llm, LlmError, Message, Purpose, Request, Share, Spending, Stop,
-    TokenCounter as _, Tokens, internal::fill_inline, internal::trace, quote,
+    TokenCounter as _, Tokens,
+    internal::{fill_inline, trace},
+    quote,
 };
 
 use crate::{Budget, Outcome, SubagentWording};

@@ -1,6 +1,6 @@
 use std::{fmt, sync::Arc, time::Duration};
 
-use ctxkit_core::BoxFuture;
+use ctxkit_core::async_trait;
 
 /// A place that holds repositories, such as GitHub, Bitbucket or a folder on disk.
 ///
@@ -8,54 +8,56 @@ use ctxkit_core::BoxFuture;
 /// change the host that is asked, or become an option of a command.
 ///
 /// A `cursor` is `None` for the first page, and then the [`next`](Page::next) of the page before.
+#[async_trait]
 pub trait RepoHost: Send + Sync {
     /// What a model must know to use this host: what it is, how its repositories are named and
     /// what a query may hold.
     fn description(&self) -> String;
 
     /// Searches the text of the files in one repository, or in all.
-    fn search<'a>(
-        &'a self,
-        query: &'a str,
-        repo: Option<&'a str>,
-        cursor: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<Page<RepoMatch>, RepoError>>;
+    async fn search(
+        &self,
+        query: &str,
+        repo: Option<&str>,
+        cursor: Option<&str>,
+    ) -> Result<Page<RepoMatch>, RepoError>;
 
     /// Lists what a folder holds.
-    fn list<'a>(
-        &'a self,
-        folder: &'a RepoPath,
-        cursor: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<Page<RepoEntry>, RepoError>>;
+    async fn list(
+        &self,
+        folder: &RepoPath,
+        cursor: Option<&str>,
+    ) -> Result<Page<RepoEntry>, RepoError>;
 
     /// Reads a whole file.
-    fn read<'a>(&'a self, file: &'a RepoPath) -> BoxFuture<'a, Result<String, RepoError>>;
+    async fn read(&self, file: &RepoPath) -> Result<String, RepoError>;
 }
 
+#[async_trait]
 impl<T: RepoHost + ?Sized> RepoHost for Arc<T> {
     fn description(&self) -> String {
         (**self).description()
     }
 
-    fn search<'a>(
-        &'a self,
-        query: &'a str,
-        repo: Option<&'a str>,
-        cursor: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<Page<RepoMatch>, RepoError>> {
-        (**self).search(query, repo, cursor)
+    async fn search(
+        &self,
+        query: &str,
+        repo: Option<&str>,
+        cursor: Option<&str>,
+    ) -> Result<Page<RepoMatch>, RepoError> {
+        (**self).search(query, repo, cursor).await
     }
 
-    fn list<'a>(
-        &'a self,
-        folder: &'a RepoPath,
-        cursor: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<Page<RepoEntry>, RepoError>> {
-        (**self).list(folder, cursor)
+    async fn list(
+        &self,
+        folder: &RepoPath,
+        cursor: Option<&str>,
+    ) -> Result<Page<RepoEntry>, RepoError> {
+        (**self).list(folder, cursor).await
     }
 
-    fn read<'a>(&'a self, file: &'a RepoPath) -> BoxFuture<'a, Result<String, RepoError>> {
-        (**self).read(file)
+    async fn read(&self, file: &RepoPath) -> Result<String, RepoError> {
+        (**self).read(file).await
     }
 }
 

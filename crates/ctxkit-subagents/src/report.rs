@@ -1,10 +1,11 @@
 use std::{fmt, sync::Arc};
 
-use ctxkit_compact::{Totals, abridge};
+use ctxkit_compact::{Totals, internal::abridge};
 use ctxkit_core::{
-    Spending, TokenCounter, Tokens, ToolOutput, Touch, Usage, internal::fill_inline, quote,
+    Estimate, Spending, TokenCounter, Tokens, ToolContext, ToolOutput, Touch, Usage,
+    internal::fill_inline, quote,
 };
-use ctxkit_thread::ThreadId;
+use ctxkit_thread::{Thread, ThreadId};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -126,7 +127,7 @@ impl Report {
         if let Outcome::Failed(cause) = &mut self.outcome {
             *cause = abridge(cause, MAX_CAUSE, counter).into_owned();
         }
-        if ctxkit_compact::head(&self.text, budget, counter).len() < self.text.len() {
+        if ctxkit_compact::internal::head(&self.text, budget, counter).len() < self.text.len() {
             let mut marker = fill_inline(&wording.shortened, &[("bytes", &self.text.len())]);
             marker
                 .extend(self.name.map(|name| fill_inline(&wording.whole_in, &[("thread", &name)])));
@@ -194,5 +195,13 @@ impl fmt::Display for Outcome {
             Self::Cancelled => f.write_str("cancelled"),
             Self::Failed(cause) => write!(f, "failed: {cause}"),
         }
+    }
+}
+
+/// The token counter of the caller's thread.
+pub(crate) fn counter(caller: &ToolContext) -> &dyn TokenCounter {
+    match caller.get::<Thread>() {
+        Some(thread) => &**thread.view().counter(),
+        None => &Estimate,
     }
 }

@@ -8,14 +8,14 @@ use std::{collections::HashSet, fmt::Display, sync::Arc};
 
 use ctxkit_assemble::{Check, Diagnostic, Trust, Workspace};
 use ctxkit_core::{
-    Access, BoxFuture, Llm, Share, Tokens, Tool, ToolContext, ToolOutput, ToolSpec, quote,
+    Access, Llm, Share, Tokens, Tool, ToolContext, ToolOutput, ToolSpec, async_trait, quote,
 };
 pub use diff::InvalidDiff;
 use diff::{FileDiff, MAX_PARTS, Part};
 use futures::{FutureExt as _, future::join_all};
 use schemars::JsonSchema;
 use serde::Deserialize;
-pub use verdict::{CheckRun, Finding, ReviewStatus, Severity, Verdict};
+pub use verdict::{CheckRun, Finding, ReviewStatus, Verdict};
 use wishes::Models;
 
 use crate::{
@@ -220,6 +220,7 @@ struct Arguments {
     diff: String,
 }
 
+#[async_trait]
 impl Tool for Review {
     fn spec(&self) -> &ToolSpec {
         &self.spec
@@ -229,11 +230,12 @@ impl Tool for Review {
         self.access
     }
 
-    fn call<'a>(&'a self, arguments: &'a str, caller: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(ToolOutput::serve(arguments, async move |Arguments { diff }| {
+    async fn call(&self, arguments: &str, caller: ToolContext) -> ToolOutput {
+        ToolOutput::serve(arguments, async move |Arguments { diff }| {
             let report =
                 self.run(&diff, &caller).await.map_or_else(Report::failed, |it| self.report(&it));
             self.setup.bound(report, &caller).into_output(&self.setup.wording)
-        }))
+        })
+        .await
     }
 }

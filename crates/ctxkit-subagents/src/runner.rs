@@ -1,12 +1,14 @@
 use std::{any::Any, fmt, panic::AssertUnwindSafe, sync::Arc};
 
 use async_lock::Semaphore;
-use ctxkit_core::{BoxFuture, ToolContext, internal::CancelOnDrop};
+use ctxkit_core::{ToolContext, async_trait, internal::CancelOnDrop};
 use ctxkit_thread::Thread;
 use futures::FutureExt as _;
 
 use crate::{
-    Brief, Outcome, Report, SubagentWording, brief::Grant, report::ChildName, setup::counter,
+    Brief, Outcome, Report, SubagentWording,
+    brief::Grant,
+    report::{ChildName, counter},
     tool_names::READ_THREAD,
 };
 
@@ -14,16 +16,36 @@ use crate::{
 ///
 /// A runner keeps to the brief's steps and tokens, and stops when the context is cancelled. Depth,
 /// the number running at once and the size of the report are the job of [`Subagents`].
+///
+/// ```
+/// use ctxkit_core::{ToolContext, async_trait};
+/// use ctxkit_subagents::{Brief, Outcome, Report, Runner, Subagents};
+///
+/// struct MyLoop;
+///
+/// #[async_trait]
+/// impl Runner for MyLoop {
+///     async fn run(&self, _brief: Brief, _context: ToolContext) -> Report {
+///         // Run your own loop on the brief here, and report the model's last words.
+///         Report::new(Outcome::Done, "The test waits for a lock that is never released.")
+///     }
+/// }
+///
+/// // Tools such as `Task` start their children with the runner that they find in their context.
+/// let context = ToolContext::default().with(Subagents::new(MyLoop));
+/// ```
+#[async_trait]
 pub trait Runner: Send + Sync {
     /// Runs a child to its end. A failure is a report too.
     ///
     /// `context` is the child's, to be passed on to its tools. Its `Thread` is still the parent's.
-    fn run(&self, brief: Brief, context: ToolContext) -> BoxFuture<'_, Report>;
+    async fn run(&self, brief: Brief, context: ToolContext) -> Report;
 }
 
+#[async_trait]
 impl<T: Runner + ?Sized> Runner for Arc<T> {
-    fn run(&self, brief: Brief, context: ToolContext) -> BoxFuture<'_, Report> {
-        (**self).run(brief, context)
+    async fn run(&self, brief: Brief, context: ToolContext) -> Report {
+        (**self).run(brief, context).await
     }
 }
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use ctxkit_compact::Strategy;
-use ctxkit_core::{Estimate, Limits, Llm, Model, TokenCounter, ToolContext};
+use ctxkit_core::{Limits, Llm, Model, ToolContext};
 use ctxkit_thread::Thread;
 
-use crate::{Brief, Budget, Report, SubagentWording, Subagents};
+use crate::{Brief, Budget, Report, SubagentWording, Subagents, report::counter};
 
 /// How a tool starts its children.
 #[derive(Clone, Debug, Default)]
@@ -51,14 +51,6 @@ impl Setup {
 
 /// The window that material is fitted to, where a child's [limits](Setup::limits) are not known.
 pub(crate) const ASSUMED_WINDOW: u64 = 100_000;
-
-/// What counts in the caller's thread.
-pub(crate) fn counter(caller: &ToolContext) -> &dyn TokenCounter {
-    match caller.get::<Thread>() {
-        Some(thread) => &**thread.view().counter(),
-        None => &Estimate,
-    }
-}
 
 /// The failure for an argument that says nothing, before a model is paid to read it.
 pub(crate) fn refuse_blank(name: &str, value: &str) -> Option<Report> {

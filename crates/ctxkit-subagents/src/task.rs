@@ -1,4 +1,4 @@
-use ctxkit_core::{Access, BoxFuture, Tool, ToolContext, ToolOutput, ToolSpec};
+use ctxkit_core::{Access, Tool, ToolContext, ToolOutput, ToolSpec, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -65,6 +65,7 @@ struct Arguments {
     prompt: String,
 }
 
+#[async_trait]
 impl Tool for Task {
     fn spec(&self) -> &ToolSpec {
         &self.spec
@@ -74,10 +75,11 @@ impl Tool for Task {
         self.access
     }
 
-    fn call<'a>(&'a self, arguments: &'a str, caller: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(ToolOutput::serve(arguments, async move |Arguments { description, prompt }| {
+    async fn call(&self, arguments: &str, caller: ToolContext) -> ToolOutput {
+        ToolOutput::serve(arguments, async move |Arguments { description, prompt }| {
             let report = self.run(&description.unwrap_or_default(), &prompt, &caller).await;
             report.into_output(&self.setup.wording)
-        }))
+        })
+        .await
     }
 }

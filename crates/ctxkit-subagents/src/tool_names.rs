@@ -2,6 +2,7 @@
 
 use ctxkit_core::Access;
 
+pub(crate) const HANDOFF: &str = "handoff";
 pub(crate) const READ_THREAD: &str = "read_thread";
 
 /// Our tools, what each can do, and the names that other agents' checks call them by.

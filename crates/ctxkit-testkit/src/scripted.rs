@@ -1,6 +1,6 @@
 use std::{fmt, sync::Arc};
 
-use ctxkit_core::{BoxFuture, Llm, LlmError, Model, Reply, Request};
+use ctxkit_core::{Llm, LlmError, Model, Reply, Request, async_trait};
 
 use crate::shared::Shared;
 
@@ -65,18 +65,17 @@ impl Scripted {
     }
 }
 
+#[async_trait]
 impl Llm for Scripted {
     fn model(&self) -> &Model {
         &self.model
     }
 
-    fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
-        Box::pin(async move {
-            // Held throughout, so that the requests are kept in the order of their answers.
-            let mut answer = self.answer.lock();
-            self.requests.lock().push(request.clone());
-            answer(request)
-        })
+    async fn complete(&self, request: &Request) -> Result<Reply, LlmError> {
+        // Held throughout, so that the requests are kept in the order of their answers.
+        let mut answer = self.answer.lock();
+        self.requests.lock().push(request.clone());
+        answer(request)
     }
 }
 

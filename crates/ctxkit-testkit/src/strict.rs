@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use ctxkit_core::{
-    BoxFuture, Estimate, Limits, Llm, LlmError, Model, Overflow, Reply, Request, TokenCounter,
-    Tokens,
+    Estimate, Limits, Llm, LlmError, Model, Overflow, Reply, Request, TokenCounter, Tokens,
+    async_trait,
 };
 
 use crate::{
@@ -82,23 +82,22 @@ impl Strict {
     }
 }
 
+#[async_trait]
 impl Llm for Strict {
     fn model(&self) -> &Model {
         self.inner.model()
     }
 
-    fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
-        Box::pin(async move {
-            let mut findings = Findings::default();
-            let chain = check::validate(request, self.model(), &mut findings);
-            let prompt = self.meter.measure(request);
-            size::weigh(request, prompt.tokens, &self.limits, &mut findings);
-            let violations = findings.in_request();
-            if let Some(error) = violations.first().map(|first| self.error(first, prompt.tokens)) {
-                self.violations.lock().extend(violations);
-                return Err(error);
-            }
-            Ok(self.finish(self.inner.complete(request).await?, chain, prompt))
-        })
+    async fn complete(&self, request: &Request) -> Result<Reply, LlmError> {
+        let mut findings = Findings::default();
+        let chain = check::validate(request, self.model(), &mut findings);
+        let prompt = self.meter.measure(request);
+        size::weigh(request, prompt.tokens, &self.limits, &mut findings);
+        let violations = findings.in_request();
+        if let Some(error) = violations.first().map(|first| self.error(first, prompt.tokens)) {
+            self.violations.lock().extend(violations);
+            return Err(error);
+        }
+        Ok(self.finish(self.inner.complete(request).await?, chain, prompt))
     }
 }

@@ -1,12 +1,10 @@
 //! What a thread records so that its run can be told from others, and explained afterwards.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use ctxkit_core::Usage;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-use crate::{Change, Thread, ThreadError, event::Kind};
 
 /// The host's own notes on a thread, by key, such as its task, its arm of an experiment or its score.
 pub type Labels = BTreeMap<String, String>;
@@ -33,7 +31,6 @@ impl PolicyInfo {
 }
 
 /// Why the view was changed.
-#[doc(hidden)]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Cause {
@@ -47,7 +44,6 @@ pub struct Cause {
 }
 
 /// What went before a request and left no event of its own.
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LeadUp {
@@ -55,55 +51,4 @@ pub struct LeadUp {
     pub pause_ms: u64,
     /// What summaries cost since the last reply, those that failed included.
     pub summaries: Usage,
-}
-
-impl Thread {
-    /// The host's labels.
-    pub fn labels(&self) -> &Labels {
-        &self.labels
-    }
-
-    /// Sets a label, by which [lists](crate::ThreadQuery::with_label) can find the thread. An empty
-    /// value removes it. The model never reads labels, and a fork starts without them.
-    ///
-    /// ```
-    /// let mut thread = ctxkit_thread::Thread::new(ctxkit_core::Limits::new(32_000)?);
-    /// thread.set_label("arm", "lean");
-    /// assert_eq!(thread.labels()["arm"], "lean");
-    /// # Ok::<(), ctxkit_core::InvalidSetting>(())
-    /// ```
-    pub fn set_label(&mut self, key: impl Into<String>, value: impl Into<String>) {
-        let mut labels = Labels::clone(&self.labels);
-        labels.insert(key.into(), value.into());
-        labels.retain(|_, value| !value.is_empty());
-        if labels != *self.labels {
-            self.add(Kind::Labelled { labels: Arc::new(labels) });
-        }
-    }
-
-    /// The policy under which the last request was made, if that was recorded.
-    pub fn policy(&self) -> Option<&PolicyInfo> {
-        self.policy.as_deref()
-    }
-
-    /// Records the policy for the replies from here on, unless it is the same.
-    #[doc(hidden)]
-    pub fn set_policy(&mut self, policy: PolicyInfo) {
-        if self.policy() != Some(&policy) {
-            self.add(Kind::PolicySet(Arc::new(policy)));
-        }
-    }
-
-    /// Like [`change`](Self::change), and records why.
-    #[doc(hidden)]
-    pub fn change_because(
-        &mut self,
-        changes: Arc<[Change]>,
-        cause: Cause,
-    ) -> Result<(), ThreadError> {
-        if changes.is_empty() {
-            return Ok(());
-        }
-        self.try_add(Kind::Changed { changes, cause: Some(Arc::new(cause)) })
-    }
 }

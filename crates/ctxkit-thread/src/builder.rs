@@ -15,6 +15,18 @@ pub struct ThreadBuilder {
     counter: Arc<dyn TokenCounter>,
 }
 
+impl Thread {
+    /// Starts a thread whose settings differ from those of [`new`](Self::new).
+    pub fn builder(model: impl Into<Model>) -> ThreadBuilder {
+        ThreadBuilder::new(model.into())
+    }
+
+    /// An empty thread for `model`, with a random id, counted by [`Estimate`].
+    pub fn new(model: impl Into<Model>) -> Self {
+        Self::builder(model).build()
+    }
+}
+
 impl ThreadBuilder {
     pub(crate) fn new(model: Model) -> Self {
         let (id, model) = (ThreadId::random(), event::as_stored(model));

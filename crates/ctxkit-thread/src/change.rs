@@ -17,8 +17,9 @@ pub enum Change {
         note: Arc<str>,
     },
     /// Shows only the start and the end of a result's or a block's original text.
-    Cut {
-        /// What to cut.
+    #[serde(rename = "cut")]
+    Shorten {
+        /// What to shorten.
         part: PartId,
         /// How many bytes of the start to keep.
         head: usize,
@@ -64,7 +65,7 @@ impl Change {
     pub fn entry(&self) -> EntryId {
         match self {
             Self::Clear { part, .. }
-            | Self::Cut { part, .. }
+            | Self::Shorten { part, .. }
             | Self::Arguments { part, .. }
             | Self::DropImages { part, .. }
             | Self::RefusedMedia(part) => part.entry(),
@@ -78,7 +79,7 @@ impl Change {
     pub fn part(&self) -> Option<PartId> {
         match self {
             Self::Clear { part, .. }
-            | Self::Cut { part, .. }
+            | Self::Shorten { part, .. }
             | Self::Arguments { part, .. }
             | Self::DropImages { part, .. }
             | Self::RefusedMedia(part) => Some(*part),

@@ -9,8 +9,10 @@ use ctxkit_core::{Block, Content, Model, Pin, Reply, Spending, Tokens, Touch};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cause, Change, EntryId, Gauge, Labels, LeadUp, PartId, PolicyInfo, Preamble, Restoration,
-    ThreadId, ThreadWording,
+    Change, EntryId, Labels, PartId, PolicyInfo, Preamble, ThreadId, ThreadWording,
+    attribution::{Cause, LeadUp},
+    gauge::Gauge,
+    restoration::Restoration,
 };
 
 /// One record of a thread's log.

@@ -24,7 +24,7 @@ const LEAST_BYTES: u64 = 16_000;
 ///
 /// ```
 /// use ctxkit_core::{Tokens, Usage};
-/// use ctxkit_thread::Gauge;
+/// use ctxkit_thread::internal::Gauge;
 ///
 /// let mut gauge = Gauge::default();
 /// gauge.observe(Tokens::new(1_000), Tokens::new(50), &Usage::new(1_500, 70));

@@ -10,7 +10,9 @@ use ctxkit_core::{Edit, HostMessage, Pin, Role, Touch};
 use exchange::Exchange;
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, EntryId, Item, PartId, Repair, Thread, View, event::Kind};
+use crate::{
+    Call, EntryId, Item, PartId, Repair, Thread, View, event::Kind, thread::ThreadInternals as _,
+};
 
 type Touches = Arc<dyn Fn(&Call) -> Vec<Touch> + Send + Sync>;
 

@@ -33,6 +33,7 @@
 mod attribution;
 mod branch;
 mod builder;
+mod call;
 mod change;
 mod clock;
 mod entry;
@@ -41,11 +42,15 @@ mod event;
 mod gauge;
 mod id;
 mod import;
+#[doc(hidden)]
+pub mod internal;
 mod item;
+mod labels;
 mod log;
 mod logged;
 mod preamble;
 mod repair;
+mod restoration;
 mod source;
 mod spending;
 mod store;
@@ -53,23 +58,17 @@ mod thread;
 mod view;
 mod wording;
 
-#[doc(hidden)]
-pub use attribution::{Cause, LeadUp};
 pub use attribution::{Labels, PolicyInfo};
 pub use builder::ThreadBuilder;
+pub use call::Call;
 pub use change::{Change, Rule};
 pub use clock::Clock;
 pub use entry::{Entry, EntryKind};
 pub use error::ThreadError;
 pub use event::{Event, Origin};
-pub use gauge::Gauge;
 pub use id::{EntryId, InvalidId, PartId, ThreadId};
 pub use import::Importer;
-#[doc(hidden)]
-pub use import::Stretch;
-pub use item::{Call, Item, Part, PartState};
-#[doc(hidden)]
-pub use logged::Logged;
+pub use item::{Item, Part, PartState};
 pub use preamble::Preamble;
 pub use repair::{Repair, RepairKind};
 pub use source::{Breakdown, Source};
@@ -81,6 +80,4 @@ pub use store::{
 pub use store::{PostgresOptions, PostgresStore};
 pub use thread::Thread;
 pub use view::View;
-#[doc(hidden)]
-pub use view::{Restoration, RestoredSummary};
 pub use wording::ThreadWording;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use ctxkit_core::{Block, Content, Model, Pin, Reply, Tokens};
 
 use crate::{
-    Cause, Change, EntryId, Event, LeadUp, PartId, PolicyInfo, Preamble, Thread, ThreadError,
+    Change, EntryId, Event, PartId, PolicyInfo, Preamble,
+    attribution::{Cause, LeadUp},
     event::{Kind, Outcome},
 };
 
@@ -78,44 +79,5 @@ impl Event {
             Kind::Changed { changes, cause } => Logged::Changes(changes, cause.as_deref()),
             _ => Logged::Other,
         }
-    }
-}
-
-#[doc(hidden)]
-impl Thread {
-    /// The events of the current branch, oldest first.
-    pub fn branch_events(&self) -> Vec<&Event> {
-        self.log.events_to(self.log.len() - 1)
-    }
-
-    /// The last entry that this thread took over from the one that it is a fork of.
-    pub fn inherited(&self) -> Option<EntryId> {
-        self.header.inherited
-    }
-
-    /// This thread as it was before anything happened in it.
-    pub fn emptied(&self) -> Self {
-        Self::started(self.header.clone(), self.view.counter().clone())
-    }
-
-    /// Adds an event of another thread's. An entry keeps its id, which placeholders quote, unless
-    /// this thread has used that up. A result goes to the newest step.
-    pub fn repeat(&mut self, event: &Event) -> Result<(), ThreadError> {
-        let (mut kind, free) = (event.kind.clone(), self.last_id.next());
-        let is_taken = kind.entry().is_some_and(|id| id < free);
-        match &mut kind {
-            Kind::Started(_) | Kind::Moved { .. } | Kind::Spent { .. } => return Ok(()),
-            Kind::Said(words) | Kind::Noted(words) if is_taken => Arc::make_mut(words).id = free,
-            Kind::Pinned { id, .. } if is_taken => *id = free,
-            Kind::Replied(replied) if is_taken => Arc::make_mut(replied).id = free,
-            Kind::Answered(answered) => {
-                let step = self.view.unseen().first().map_or(free, |step| step.id());
-                if step != answered.slot.entry() {
-                    Arc::make_mut(answered).slot = step.part(answered.slot.index());
-                }
-            }
-            _ => {}
-        }
-        self.try_add(kind)
     }
 }

@@ -6,6 +6,9 @@ use serde_json::Value;
 
 use crate::ThreadError;
 
+/// The key of the host's own system prompt.
+pub const SYSTEM_KEY: &str = "the system prompt";
+
 /// JSON parsers stop at about 128 levels, so a thread with a deeper schema could not be loaded.
 const MAX_SCHEMA_DEPTH: usize = 100;
 
@@ -26,9 +29,6 @@ pub struct Preamble {
 }
 
 impl Preamble {
-    /// The key of the host's own system prompt.
-    pub const SYSTEM_KEY: &str = "the system prompt";
-
     /// A preamble of these instructions and tools.
     pub fn new(
         pins: impl IntoIterator<Item = Pin>,
@@ -38,15 +38,9 @@ impl Preamble {
         Self { pins, tools, is_hosts: false }
     }
 
-    /// The preamble of a request that the host builds itself. Its tools are counted, and whether
-    /// the provider takes them is the host's concern.
-    pub fn of_host(pins: Vec<Pin>, tools: Arc<[ToolSpec]>) -> Self {
-        Self { pins, tools, is_hosts: true }
-    }
-
     /// The host's system prompt, as a pin.
     pub fn system(text: impl Into<Arc<str>>) -> Pin {
-        Pin::new(PinKind::System, Self::SYSTEM_KEY, text)
+        Pin::new(PinKind::System, SYSTEM_KEY, text)
     }
 
     pub(crate) fn shown(&self) -> impl Iterator<Item = &Pin> {
@@ -85,4 +79,10 @@ fn is_deeper(value: &Value, levels: usize) -> bool {
         Value::Object(fields) => fields.values().any(|field| is_deeper(field, levels - 1)),
         _ => false,
     }
+}
+
+/// The preamble of a request that the host builds itself. Its tools are counted, and whether
+/// the provider takes them is the host's concern.
+pub fn host_preamble(pins: Vec<Pin>, tools: Arc<[ToolSpec]>) -> Preamble {
+    Preamble { pins, tools, is_hosts: true }
 }

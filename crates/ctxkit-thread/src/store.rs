@@ -10,7 +10,7 @@ mod search;
 
 use std::{fmt, sync::Arc};
 
-use ctxkit_core::BoxFuture;
+use ctxkit_core::async_trait;
 pub use error::StoreError;
 pub use file::FileStore;
 pub use lease::Lease;
@@ -43,6 +43,7 @@ use crate::{Event, Thread, ThreadId};
 ///
 /// A store of your own keeps each [`Event`] in its serde form. [`unstored`] decides an append for
 /// it, and `ctxkit-testkit` has a suite that checks it.
+#[async_trait]
 pub trait ThreadStore: Send + Sync {
     /// Stores `events` from `position` on. Position zero creates the thread. Once this succeeds,
     /// they are as durable as the store can make them.
@@ -55,12 +56,12 @@ pub trait ThreadStore: Send + Sync {
     ///
     /// [`Conflict`](StoreError::Conflict), if other events are stored in their place, or fewer than
     /// `position` are stored.
-    fn append<'a>(
-        &'a self,
-        id: &'a ThreadId,
+    async fn append(
+        &self,
+        id: &ThreadId,
         position: usize,
-        events: &'a [Event],
-    ) -> BoxFuture<'a, Result<(), StoreError>>;
+        events: &[Event],
+    ) -> Result<(), StoreError>;
 
     /// Opens a thread. Its [position](Thread::position) is the one to append at.
     ///
@@ -68,7 +69,7 @@ pub trait ThreadStore: Send + Sync {
     ///
     /// [`NotFound`](StoreError::NotFound), [`Damaged`](StoreError::Damaged) or
     /// [`NewerFormat`](StoreError::NewerFormat).
-    fn load<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<Loaded, StoreError>>;
+    async fn load(&self, id: &ThreadId) -> Result<Loaded, StoreError>;
 
     /// The threads that match `query`, the last changed first.
     ///
@@ -76,17 +77,14 @@ pub trait ThreadStore: Send + Sync {
     ///
     /// Only if the store itself fails. A thread that cannot be read is listed with its
     /// [problem](ThreadInfo::problem).
-    fn list<'a>(
-        &'a self,
-        query: &'a ThreadQuery,
-    ) -> BoxFuture<'a, Result<Vec<ThreadInfo>, StoreError>>;
+    async fn list(&self, query: &ThreadQuery) -> Result<Vec<ThreadInfo>, StoreError>;
 
     /// Removes a thread for good, even a damaged one. Its forks stay.
     ///
     /// # Errors
     ///
     /// [`NotFound`](StoreError::NotFound), if there is none.
-    fn delete<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<(), StoreError>>;
+    async fn delete(&self, id: &ThreadId) -> Result<(), StoreError>;
 
     /// Claims a thread until the [`Lease`] is dropped or this process ends. Take it before you load
     /// a thread to run it, so that two workers never run the same one. The thread need not be
@@ -100,8 +98,8 @@ pub trait ThreadStore: Send + Sync {
     /// # Errors
     ///
     /// [`InUse`](StoreError::InUse), if the thread is leased already.
-    fn lease<'a>(&'a self, _id: &'a ThreadId) -> BoxFuture<'a, Result<Lease, StoreError>> {
-        Box::pin(async { Ok(Lease::new(())) })
+    async fn lease(&self, _id: &ThreadId) -> Result<Lease, StoreError> {
+        Ok(Lease::new(()))
     }
 
     /// The whole id of the thread that `id` [names](ThreadId::names): itself, or the only one that
@@ -110,17 +108,15 @@ pub trait ThreadStore: Send + Sync {
     /// # Errors
     ///
     /// [`NotFound`](StoreError::NotFound) or [`Ambiguous`](StoreError::Ambiguous).
-    fn find<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<ThreadId, StoreError>> {
-        Box::pin(async move {
-            let mut named = self.list(&ThreadQuery::default()).await?;
-            named.retain(|info| id.names(&info.id));
-            match &*named {
-                [] => Err(StoreError::NotFound(id.clone())),
-                [only] => Ok(only.id.clone()),
-                _ if named.iter().any(|info| info.id == *id) => Ok(id.clone()),
-                _ => Err(StoreError::Ambiguous(id.clone())),
-            }
-        })
+    async fn find(&self, id: &ThreadId) -> Result<ThreadId, StoreError> {
+        let mut named = self.list(&ThreadQuery::default()).await?;
+        named.retain(|info| id.names(&info.id));
+        match &*named {
+            [] => Err(StoreError::NotFound(id.clone())),
+            [only] => Ok(only.id.clone()),
+            _ if named.iter().any(|info| info.id == *id) => Ok(id.clone()),
+            _ => Err(StoreError::Ambiguous(id.clone())),
+        }
     }
 
     /// [Appends](Self::append) the events of `thread` from the position `saved` on, and returns the
@@ -129,58 +125,46 @@ pub trait ThreadStore: Send + Sync {
     /// # Errors
     ///
     /// Those of [`append`](Self::append).
-    fn save<'a>(
-        &'a self,
-        thread: &'a Thread,
-        saved: usize,
-    ) -> BoxFuture<'a, Result<usize, StoreError>> {
-        Box::pin(async move {
-            let events: Vec<Event> = thread.events(saved).cloned().collect();
-            self.append(thread.id(), saved, &events).await?;
-            Ok(saved + events.len())
-        })
+    async fn save(&self, thread: &Thread, saved: usize) -> Result<usize, StoreError> {
+        let events: Vec<Event> = thread.events(saved).cloned().collect();
+        self.append(thread.id(), saved, &events).await?;
+        Ok(saved + events.len())
     }
 }
 
+#[async_trait]
 impl<T: ThreadStore + ?Sized> ThreadStore for Arc<T> {
-    fn append<'a>(
-        &'a self,
-        id: &'a ThreadId,
+    async fn append(
+        &self,
+        id: &ThreadId,
         position: usize,
-        events: &'a [Event],
-    ) -> BoxFuture<'a, Result<(), StoreError>> {
-        (**self).append(id, position, events)
+        events: &[Event],
+    ) -> Result<(), StoreError> {
+        (**self).append(id, position, events).await
     }
 
-    fn load<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<Loaded, StoreError>> {
-        (**self).load(id)
+    async fn load(&self, id: &ThreadId) -> Result<Loaded, StoreError> {
+        (**self).load(id).await
     }
 
-    fn list<'a>(
-        &'a self,
-        query: &'a ThreadQuery,
-    ) -> BoxFuture<'a, Result<Vec<ThreadInfo>, StoreError>> {
-        (**self).list(query)
+    async fn list(&self, query: &ThreadQuery) -> Result<Vec<ThreadInfo>, StoreError> {
+        (**self).list(query).await
     }
 
-    fn delete<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<(), StoreError>> {
-        (**self).delete(id)
+    async fn delete(&self, id: &ThreadId) -> Result<(), StoreError> {
+        (**self).delete(id).await
     }
 
-    fn lease<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<Lease, StoreError>> {
-        (**self).lease(id)
+    async fn lease(&self, id: &ThreadId) -> Result<Lease, StoreError> {
+        (**self).lease(id).await
     }
 
-    fn find<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<ThreadId, StoreError>> {
-        (**self).find(id)
+    async fn find(&self, id: &ThreadId) -> Result<ThreadId, StoreError> {
+        (**self).find(id).await
     }
 
-    fn save<'a>(
-        &'a self,
-        thread: &'a Thread,
-        saved: usize,
-    ) -> BoxFuture<'a, Result<usize, StoreError>> {
-        (**self).save(thread, saved)
+    async fn save(&self, thread: &Thread, saved: usize) -> Result<usize, StoreError> {
+        (**self).save(thread, saved).await
     }
 }
 

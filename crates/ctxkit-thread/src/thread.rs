@@ -1,14 +1,19 @@
+mod internals;
+
 use std::sync::Arc;
 
 use ctxkit_core::{
     Block, Content, Estimate, Message, Model, Pin, Reply, TokenCounter, Tokens, ToolOutput, Touch,
-    Usage, internal::is_blank,
+    internal::is_blank,
 };
+pub use internals::ThreadInternals;
 
 use crate::{
-    Call, Change, Clock, Entry, EntryId, Event, Gauge, Labels, LeadUp, Origin, Part, PolicyInfo,
-    Preamble, Restoration, ThreadBuilder, ThreadError, ThreadId, View, entry,
-    event::{self, Answered, Counted, Header, Kind, Outcome, Replied, Words},
+    Call, Change, Clock, Entry, EntryId, Event, Labels, Origin, PolicyInfo, Preamble, ThreadError,
+    ThreadId, View,
+    attribution::LeadUp,
+    entry,
+    event::{self, Answered, Header, Kind, Outcome, Words},
     log::Log,
 };
 
@@ -44,21 +49,11 @@ pub struct Thread {
     pub(crate) policy: Option<Arc<PolicyInfo>>,
     pub(crate) clock: Option<Clock>,
     pub(crate) last_id: EntryId,
-    /// Whether counting and rendering wait for the end of a [batch](Self::batch).
+    /// Whether counting and rendering wait for the end of a [batch](ThreadInternals::batch).
     is_batching: bool,
 }
 
 impl Thread {
-    /// An empty thread for `model`, with a random id, counted by [`Estimate`].
-    pub fn new(model: impl Into<Model>) -> Self {
-        Self::builder(model).build()
-    }
-
-    /// Starts a thread whose settings differ from those of [`new`](Self::new).
-    pub fn builder(model: impl Into<Model>) -> ThreadBuilder {
-        ThreadBuilder::new(model.into())
-    }
-
     /// Rebuilds a thread from its [`events`](Self::events). It is counted by [`Estimate`].
     ///
     /// # Errors
@@ -221,29 +216,6 @@ impl Thread {
         self.reply_after(reply, Tokens::ZERO, LeadUp::default())
     }
 
-    /// Like [`reply`](Self::reply), for a request that ended with transient text of this count.
-    ///
-    /// Reasoning that is bound to such a request can never be sent back, and is left out.
-    ///
-    /// # Errors
-    ///
-    /// [`Pending`](ThreadError::Pending), if earlier calls await a result.
-    #[doc(hidden)]
-    pub fn reply_after(
-        &mut self,
-        mut reply: Reply,
-        transient: Tokens,
-        lead_up: LeadUp,
-    ) -> Result<Vec<Call>, ThreadError> {
-        reply.blocks.shrink_to_fit();
-        let counted = Counted { request: self.view.count(), reply: Tokens::ZERO, transient };
-        let lead_up = (lead_up != LeadUp::default()).then(|| Box::new(lead_up));
-        let mut replied = Replied { id: self.last_id.next(), reply, counted, lead_up };
-        self.view.add_reply(&mut replied)?;
-        self.log(Kind::Replied(Arc::new(replied)));
-        Ok(self.view.pending())
-    }
-
     /// Gives a call its result, adds the pins among its effects, and records what it spent.
     ///
     /// # Errors
@@ -341,14 +313,6 @@ impl Thread {
         }
     }
 
-    /// Replaces the gauge, unless it is the same.
-    #[doc(hidden)]
-    pub fn set_gauge(&mut self, gauge: Gauge) {
-        if gauge != *self.view.gauge() {
-            self.add(Kind::Calibrated(Arc::new(gauge)));
-        }
-    }
-
     /// Sets the title, as one line of at most 80 characters, unless that is blank or the same.
     pub fn set_title(&mut self, title: &str) {
         let line = title.chars().map(|c| if c.is_control() { ' ' } else { c });
@@ -382,40 +346,6 @@ impl Thread {
         }
         self.log(kind);
         Ok(())
-    }
-
-    /// Runs `work`, and only then counts and renders what is left in the view.
-    #[doc(hidden)]
-    pub fn batch<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        let was_batching = std::mem::replace(&mut self.is_batching, true);
-        let outcome = work(self);
-        self.is_batching = was_batching;
-        if !was_batching {
-            self.view.settle();
-        }
-        outcome
-    }
-
-    /// Makes changes again that earlier requests already had.
-    #[doc(hidden)]
-    pub fn reapply(&mut self, restoration: Restoration) {
-        self.add(Kind::Restored(Arc::new(restoration)));
-    }
-
-    /// Learns that a request of this count, with transient text of that count, was answered by
-    /// the imported reply `step`.
-    #[doc(hidden)]
-    pub fn observe(
-        &mut self,
-        request: Tokens,
-        transient: Tokens,
-        step: Option<EntryId>,
-        usage: Option<Usage>,
-    ) {
-        let item = step.and_then(|id| self.view.item(id));
-        let own = item.into_iter().flat_map(|item| &item.parts[..item.reply_len]);
-        let counted = Counted { request, reply: own.map(Part::tokens).sum(), transient };
-        self.set_gauge(self.view.gauge_after(counted, step, usage));
     }
 
     pub(crate) fn log(&mut self, kind: Kind) {

@@ -1,5 +1,6 @@
 mod fold;
 mod instructions;
+mod internals;
 mod portable;
 mod render;
 mod restore;
@@ -13,14 +14,15 @@ use std::{
 
 use ctxkit_core::{Block, Limits, Message, Model, Pin, Request, Role, TokenCounter, Tokens, Touch};
 use instructions::Instructions;
-pub use restore::{Restoration, RestoredSummary};
+pub use internals::ViewInternals;
 pub(crate) use size::Size;
 use size::Totals;
 
 use crate::{
-    Breakdown, Call, EntryId, EntryKind, Gauge, Item, Part, PartId, PartState, Preamble, Repair,
+    Breakdown, Call, EntryId, EntryKind, Item, Part, PartId, PartState, Preamble, Repair,
     RepairKind, ThreadError, ThreadWording,
     event::{Header, Words},
+    gauge::Gauge,
 };
 
 /// What the model would read next: the current branch of a thread, with its changes applied.
@@ -131,13 +133,6 @@ impl View {
         Ok(request)
     }
 
-    /// The messages of the request that come before the entry `id`.
-    pub fn messages_before(&self, id: EntryId) -> &[Message] {
-        let messages = &self.rendering.messages;
-        let end = self.items.get(self.position(id)).map(|item| item.first_message);
-        &messages[..end.unwrap_or(messages.len())]
-    }
-
     /// The model that the view is for, with its limits as declared.
     pub fn model(&self) -> &Model {
         &self.model
@@ -146,11 +141,6 @@ impl View {
     /// The model's limits. They are lower than declared if the provider has shown them to be.
     pub fn limits(&self) -> Limits {
         self.gauge.limits(self.model.limits)
-    }
-
-    /// What turns counts into sizes.
-    pub fn gauge(&self) -> &Gauge {
-        &self.gauge
     }
 
     /// The token counter that this view uses.
@@ -186,16 +176,6 @@ impl View {
     /// The items that the model has read and replied to.
     pub fn seen(&self) -> &[Item] {
         &self.items[..self.items.len() - self.unseen().len()]
-    }
-
-    /// The items after the step that was newest when the last summary was made, or else all.
-    pub fn since_summary(&self) -> &[Item] {
-        &self.items[self.summarized_at.map_or(0, |id| self.position(id.next()))..]
-    }
-
-    /// Whether a result that the model had read was cleared since the last summary.
-    pub fn has_cleared(&self) -> bool {
-        self.cleared
     }
 
     /// Whether no change may remove this item: it is the user's latest message, the newest version
@@ -238,25 +218,6 @@ impl View {
         touched.into_iter().map(|(_, touch)| touch).collect()
     }
 
-    /// The last entry, at or before `through`, after which the view can be cut without parting
-    /// [linked](ctxkit_core::Opaque::link) blocks, such as a server's tool call and its result.
-    pub fn cut_at_or_before(&self, through: EntryId) -> Option<EntryId> {
-        fn links(item: &Item) -> impl Iterator<Item = &str> {
-            let opaques = item.parts.iter().filter_map(Part::shown).flat_map(Block::opaques);
-            opaques.filter_map(|opaque| opaque.link.as_deref())
-        }
-        let (before, after) = self.items.split_at(self.position(through.next()));
-        let mut staying: HashSet<&str> = after.iter().flat_map(links).collect();
-        let mut end = before.len();
-        while let Some(first) =
-            before[..end].iter().position(|item| links(item).any(|link| staying.contains(link)))
-        {
-            staying.extend(before[first..end].iter().flat_map(links));
-            end = first;
-        }
-        before[..end].last().map(Item::id)
-    }
-
     /// The calls that await a result.
     pub fn pending(&self) -> Vec<Call> {
         self.newest_step().into_iter().flat_map(Item::pending).collect()
@@ -288,17 +249,6 @@ impl View {
     /// An upper bound on the bytes of the request's body.
     pub fn bytes(&self) -> u64 {
         self.rendering.totals.size.bytes
-    }
-
-    /// How many images the request has above what the model takes. Providers take more than 20
-    /// only if none has a side above 2,000 pixels.
-    pub fn excess_images(&self) -> usize {
-        self.rendering.totals.size.excess_images(self.limits().max_images())
-    }
-
-    /// Whether the request holds an image, a document or a recording.
-    pub fn has_media(&self) -> bool {
-        self.rendering.totals.size.media > 0
     }
 
     /// Whether the request is within the model's limits of tokens, bytes and images.

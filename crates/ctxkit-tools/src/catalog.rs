@@ -6,7 +6,7 @@ mod words;
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use ctxkit_core::{Access, BoxFuture, Tool, ToolSpec};
+use ctxkit_core::{Access, Tool, ToolSpec, async_trait};
 use embed::Vectors;
 pub use embed::{EmbedError, Embedder};
 use gateway::Gateway;
@@ -57,6 +57,7 @@ pub struct Catalog {
 }
 
 /// Something whose tools can change, such as an MCP server.
+#[async_trait]
 pub(crate) trait Source: Send + Sync {
     /// Its tools as last known.
     fn tools(&self) -> Vec<Arc<dyn Tool>>;
@@ -65,7 +66,7 @@ pub(crate) trait Source: Send + Sync {
     fn access(&self) -> Access;
 
     /// Brings its tools up to date.
-    fn refresh(&self) -> BoxFuture<'_, ()>;
+    async fn refresh(&self);
 }
 
 impl Catalog {

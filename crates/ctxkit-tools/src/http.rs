@@ -2,16 +2,15 @@
 
 use std::error::Error;
 
-use reqwest::{Client, ClientBuilder, redirect::Policy};
-
-pub(crate) const MAX_REDIRECTS: usize = 10;
+use ctxkit_core::internal::redirect::may_follow;
+use reqwest::{Client, ClientBuilder, Url, redirect::Policy};
 
 /// A client that follows a redirect only within the origin of its request, so that no credential
 /// reaches another. Any other redirect is returned as the response.
 pub(crate) fn client() -> ClientBuilder {
     let policy = Policy::custom(|hop| {
-        let stays = hop.previous().iter().all(|earlier| earlier.origin() == hop.url().origin());
-        if stays && hop.previous().len() <= MAX_REDIRECTS { hop.follow() } else { hop.stop() }
+        let earlier = hop.previous().iter().map(Url::origin);
+        if may_follow(earlier, &hop.url().origin()) { hop.follow() } else { hop.stop() }
     });
     Client::builder().user_agent(concat!("ctxkit/", env!("CARGO_PKG_VERSION"))).redirect(policy)
 }

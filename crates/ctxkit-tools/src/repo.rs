@@ -55,7 +55,7 @@ fn page<T>(
 }
 
 fn text(file: &RepoPath, bytes: &[u8]) -> Result<String, RepoError> {
-    let text = ctxkit_core::decode(bytes);
+    let text = ctxkit_core::internal::decode(bytes);
     Ok(text.map_err(|cause| RepoError::Invalid(format!("{file}: {cause}")))?.into_owned())
 }
 

@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use ctxkit_core::{Access, BoxFuture, Content, Target, Tool, ToolContext, ToolOutput, ToolSpec};
+use ctxkit_core::{Access, Content, Target, Tool, ToolContext, ToolOutput, ToolSpec, async_trait};
 
 /// The variables that hold a model provider's key.
 const PROVIDER_KEYS: &str = "ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CEREBRAS_API_KEY \
@@ -192,6 +192,7 @@ struct Guarded {
     secrets: Secrets,
 }
 
+#[async_trait]
 impl Tool for Guarded {
     fn spec(&self) -> &ToolSpec {
         self.tool.spec()
@@ -209,18 +210,16 @@ impl Tool for Guarded {
         self.tool.target(arguments)
     }
 
-    fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(async move {
-            if let Some(placeholder) = self.secrets.placeholder_in(arguments)
-                && self.target(arguments).access.contains(Access::Write)
-            {
-                return ToolOutput::error(format_args!(
-                    "{placeholder} stands for a secret that you are not shown, and writing it \
+    async fn call(&self, arguments: &str, context: ToolContext) -> ToolOutput {
+        if let Some(placeholder) = self.secrets.placeholder_in(arguments)
+            && self.target(arguments).access.contains(Access::Write)
+        {
+            return ToolOutput::error(format_args!(
+                "{placeholder} stands for a secret that you are not shown, and writing it \
                      would destroy that secret: change only the text around it"
-                ));
-            }
-            self.secrets.redact_output(self.tool.call(arguments, context).await)
-        })
+            ));
+        }
+        self.secrets.redact_output(self.tool.call(arguments, context).await)
     }
 }
 

@@ -90,7 +90,7 @@ impl Agent {
     /// # Errors
     ///
     /// [`Stopped`](Error::Stopped), if it is cancelled or meets a limit; else what the model, the
-    /// compactor or the store gives. The thread is sound, and [`resume`](Self::resume) goes on.
+    /// compactor or the store gives. The thread is sound, and [`proceed`](Self::proceed) goes on.
     pub fn run(
         &mut self,
         message: impl Into<Draft>,
@@ -107,7 +107,7 @@ impl Agent {
     /// # Errors
     ///
     /// Those of [`run`](Self::run).
-    pub fn resume(&mut self) -> impl Future<Output = Result<Report, Error>> + Send {
+    pub fn proceed(&mut self) -> impl Future<Output = Result<Report, Error>> + Send {
         self.start(None).finish(None)
     }
 

@@ -2,10 +2,10 @@
 //!
 //! ```
 //! use async_openai::types::chat::{ChatCompletionRequestUserMessage, CreateChatCompletionRequest};
-//! use ctxkit::{Limits, Settings, State};
+//! use ctxkit::{Limits, ManageSettings, ManageState};
 //!
 //! # futures::executor::block_on(async {
-//! let (settings, mut state) = (Settings::new(Limits::new(200_000)?), State::default());
+//! let (settings, mut state) = (ManageSettings::new(Limits::new(200_000)?), ManageState::default());
 //! let question = ChatCompletionRequestUserMessage::from("Why is the build red?");
 //! let whole = CreateChatCompletionRequest {
 //!     model: "gpt-5.5".into(),
@@ -26,7 +26,7 @@ use async_openai::types::chat::{CompletionUsage, CreateChatCompletionRequest};
 use ctxkit_core::Usage;
 use ctxkit_providers::{Body, Dialect, InvalidRequest};
 
-use crate::{Managed, Settings, State, manage_body};
+use crate::{ManageSettings, ManageState, Managed, manage_body};
 
 /// Like [`manage_body`], for a request that holds your full history. It returns the request to
 /// send, and what was done to it.
@@ -39,15 +39,15 @@ use crate::{Managed, Settings, State, manage_body};
 /// Those of [`manage`](crate::manage), or if the request is not one that the API defines.
 pub async fn manage(
     request: &CreateChatCompletionRequest,
-    state: &mut State,
-    settings: &Settings,
+    state: &mut ManageState,
+    settings: &ManageSettings,
 ) -> Result<(CreateChatCompletionRequest, Managed), Error> {
     let body = Body::parse(Dialect::OpenAiChat, &serde_json::to_vec(request)?)?;
     let managed = manage_body(&body, state, settings).await?;
     Ok((serde_json::from_slice(&body.apply(managed.edits()))?, managed))
 }
 
-/// A response's usage, for [`State::observe`]. It is `None` if the server counted no prompt.
+/// A response's usage, for [`ManageState::observe`]. It is `None` if the server counted no prompt.
 pub fn usage(usage: &CompletionUsage) -> Option<Usage> {
     Dialect::OpenAiChat.decode_usage(&serde_json::to_vec(usage).ok()?)
 }

@@ -25,8 +25,28 @@ use crate::Error;
 /// each request valid and inside the context window.
 ///
 /// The loop is [`prepare`](Self::prepare), call the model, [`record`](Self::record), and
-/// [`answer`](Self::answer) each call; the [crate's first example](crate) shows it. Only
-/// [`save`](Self::save) writes to a store. Dropping a future never leaves half a change.
+/// [`answer`](Self::answer) each call. Only [`save`](Self::save) writes to a store. Dropping a
+/// future never leaves half a change.
+///
+/// ```
+/// use ctxkit::{Conversation, Limits, Reply, ToolCall};
+///
+/// # futures::executor::block_on(async {
+/// let mut conversation = Conversation::builder_for(Limits::new(32_000)?).build()?;
+/// conversation.say("Why is the build red?");
+///
+/// // Send `prepared.request()` to your model. Here it replies with a tool call.
+/// let prepared = conversation.prepare().await?;
+/// let reply = Reply::new([ToolCall::new("call_1", "read_log", "{}")]);
+/// for call in conversation.record(prepared, reply)? {
+///     conversation.answer(&call, "test login timed out")?;
+/// }
+///
+/// // The next request has the question, the call and its result.
+/// assert_eq!(conversation.prepare().await?.request().messages.len(), 3);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// # }).unwrap();
+/// ```
 #[derive(Clone, Debug)]
 pub struct Conversation {
     pub(crate) setup: Setup,

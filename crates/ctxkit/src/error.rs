@@ -29,7 +29,7 @@ pub enum Error {
     #[error("the conversation has changed since this request was prepared: prepare it again")]
     Stale,
     /// An agent was cancelled, met one of its limits, or was refused an answer. It can
-    /// [go on](crate::Agent::resume).
+    /// [go on](crate::Agent::proceed).
     #[error("{}", .0.outcome)]
     Stopped(Box<Report>),
 }

@@ -64,5 +64,5 @@ pub use ctxkit_providers as providers;
 pub use ctxkit_subagents as subagents;
 pub use ctxkit_thread::{self as thread, Call, Thread};
 pub use error::Error;
-pub use manage::{Managed, Settings, State, manage, manage_body};
+pub use manage::{ManageSettings, ManageState, Managed, manage, manage_body};
 pub use overview::Overview;

@@ -15,8 +15,8 @@ pub use body::manage_body;
 use ctxkit_compact::SummaryJob;
 use ctxkit_core::{Edit, HostMessage};
 use serde::Serialize;
-pub use settings::Settings;
-pub use state::State;
+pub use settings::ManageSettings;
+pub use state::ManageState;
 use turn::Turn;
 
 use crate::{Error, Overview};
@@ -28,11 +28,11 @@ use crate::{Error, Overview};
 /// leave the window, each managed history starts with the one before, so the provider's cache holds.
 ///
 /// ```
-/// use ctxkit::{Limits, Message, Settings, State, Usage};
+/// use ctxkit::{Limits, ManageSettings, ManageState, Message, Usage};
 ///
 /// # futures::executor::block_on(async {
-/// let settings = Settings::new(Limits::new(200_000)?);
-/// let mut state = State::default();
+/// let settings = ManageSettings::new(Limits::new(200_000)?);
+/// let mut state = ManageState::default();
 /// let history = vec![Message::system("Be brief."), Message::user("Why is the build red?")];
 ///
 /// let managed = ctxkit::manage(&history, &mut state, &settings).await?;
@@ -55,8 +55,8 @@ use crate::{Error, Overview};
 /// and the changes that `state` holds are then as they were.
 pub async fn manage<M: HostMessage>(
     history: &[M],
-    state: &mut State,
-    settings: &Settings,
+    state: &mut ManageState,
+    settings: &ManageSettings,
 ) -> Result<Managed, Error> {
     Turn::new(history, settings).manage(state).await
 }
@@ -88,8 +88,8 @@ impl Managed {
     }
 
     /// Takes the summary that should be written now, if [summaries are made in the
-    /// background](Settings::with_background_summaries). Run it wherever you like, and give its
-    /// result to [`State::finish`].
+    /// background](ManageSettings::with_background_summaries). Run it wherever you like, and give its
+    /// result to [`ManageState::finish`].
     pub fn take_job(&mut self) -> Option<SummaryJob> {
         self.job.take()
     }

@@ -1,15 +1,15 @@
 use ctxkit_assemble::Diagnostic;
 use ctxkit_compact::{Action, Compaction, Warning};
 use ctxkit_core::{Limits, Tokens, Usage};
-use ctxkit_thread::{Breakdown, Repair, Source, View};
+use ctxkit_thread::{Breakdown, Repair, Source, View, internal::ViewInternals as _};
 use serde::Serialize;
 
 /// A report on one request: how large it is, and what ctxkit changed in it and why.
 ///
 /// ```
-/// use ctxkit::{Limits, Message, Settings, State};
+/// use ctxkit::{Limits, ManageSettings, ManageState, Message};
 ///
-/// let (settings, mut state) = (Settings::new(Limits::new(32_000)?), State::default());
+/// let (settings, mut state) = (ManageSettings::new(Limits::new(32_000)?), ManageState::default());
 /// let history = vec![Message::user("Why is the build red?")];
 /// let managed = futures::executor::block_on(ctxkit::manage(&history, &mut state, &settings))?;
 ///

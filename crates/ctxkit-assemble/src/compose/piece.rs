@@ -210,7 +210,7 @@ impl Piece {
         };
         let shown = match whole {
             Whole::Output { .. } => budget::tail(&excerpt.text, room),
-            _ => budget::head(&excerpt.text, room),
+            _ => budget::first_lines(&excerpt.text, room),
         };
         if !excerpt.is_cut && shown.len() == excerpt.text.len() {
             return text(

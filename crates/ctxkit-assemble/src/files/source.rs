@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use ctxkit_core::{Image, NotText, decode};
+use ctxkit_core::{Image, NotText, internal::decode};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::Files;

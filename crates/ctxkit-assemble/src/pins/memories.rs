@@ -31,7 +31,8 @@ pub(super) fn pin(
     // The newest may correct the others, so it is the last to go. Alone, it is cut to fit.
     let left_out = lines.len() - budget::lines_within(lines.iter().rev(), budget).max(1);
     let whole = lines[left_out..].join("\n");
-    let shown = if left_out + 1 == lines.len() { budget::head(&whole, budget) } else { &whole };
+    let shown =
+        if left_out + 1 == lines.len() { budget::first_lines(&whole, budget) } else { &whole };
     let mut text = format!("{}\n{}", wording.memories, quote(TAG, &[], shown));
     if shown.len() < whole.len() {
         text.extend(["\n", &fill_inline(&wording.memory_cut, &[("id", &newest.id)])]);

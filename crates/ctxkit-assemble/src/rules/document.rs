@@ -113,7 +113,7 @@ impl Document {
         budget: Tokens,
         wording: &WorkspaceWording,
     ) -> (String, Option<usize>) {
-        let (path, shown) = (self.place.to_string(), budget::head(&self.body, budget));
+        let (path, shown) = (self.place.to_string(), budget::first_lines(&self.body, budget));
         let from = if self.place.is_users() { "the user" } else { "the project" };
         let attributes = [("from", from), ("path", &path), ("applies_to", applies_to)];
         let attributes = &attributes[..if applies_to.is_empty() { 2 } else { 3 }];

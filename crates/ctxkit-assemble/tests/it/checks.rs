@@ -59,3 +59,14 @@ fn a_file_named_check_hides_no_other_check() {
     let names: Vec<_> = workspace.checks(&["a"]).items.into_iter().map(|it| it.name).collect();
     assert_eq!(names, ["check", "group", "peer", "other", "sql", "more"]);
 }
+
+#[test]
+fn a_severity_that_is_not_known_is_reported() {
+    let found = workspace(&[
+        (".agents/checks/a.md", "---\nname: a\nseverity-default: hihg\n---\n"),
+        (".agents/checks/b.md", "---\nname: b\nseverity-default: P2\n---\n"),
+    ])
+    .checks(&[]);
+    assert_eq!((found.items.len(), found.diagnostics.len()), (2, 1));
+    assert_reports(&found.diagnostics, ".agents/checks/a.md:3:", "medium is used");
+}

@@ -211,3 +211,11 @@ fn a_skills_keys_and_settings_are_neither_listed_nor_read() {
     let main = read("SKILL.md").text();
     assert!(main.contains("MARKER") && !main.contains("SECRET"));
 }
+
+#[test]
+fn a_skill_without_a_folder_of_its_own_is_reported() {
+    let files = [(".agents/skills/deploy.md", TEXT), (".agents/skills/README.md", "About skills.")];
+    let found = workspace(&files).skills();
+    assert_eq!((found.items.len(), found.diagnostics.len()), (0, 1));
+    assert_reports(&found.diagnostics, ".agents/skills/deploy.md", "move it to deploy/SKILL.md");
+}

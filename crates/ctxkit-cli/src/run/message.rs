@@ -62,7 +62,7 @@ fn attachment(path: &Path) -> anyhow::Result<Attachment> {
     let name = input::name(path.file_name().map_or(path, Path::new));
     let read = || {
         let bytes = input::bytes(path, input::MAX_BYTES)?;
-        anyhow::Ok(match ctxkit::decode(&bytes) {
+        anyhow::Ok(match ctxkit::internal::decode(&bytes) {
             Ok(text) => Attachment::text(name, text.replace("\r\n", "\n")),
             Err(not_text) => {
                 let image = Image::from_bytes(&bytes);

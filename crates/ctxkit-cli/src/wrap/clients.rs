@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::Context as _;
 use ctxkit_providers::Dialect;
-use ctxkit_proxy::Access;
+use ctxkit_proxy::PageAccess;
 use serde_json::{Value, json};
 
 /// The variables from which SDKs read a base URL. Of two for one API, the later is preferred.
@@ -47,7 +47,7 @@ impl Address {
 
     /// The entry for the proxy in a list of MCP servers.
     fn mcp_server(&self, kind: &str) -> Value {
-        json!({ "type": kind, "url": self.mcp_url(), "headers": { Access::HEADER: self.token } })
+        json!({ "type": kind, "url": self.mcp_url(), "headers": { PageAccess::HEADER: self.token } })
     }
 }
 
@@ -101,7 +101,10 @@ fn codex(proxy: &Address) -> Vec<String> {
     let settings = [
         ("openai_base_url", json!(proxy.base_url(Dialect::OpenAiResponses))),
         ("mcp_servers.ctxkit.url", json!(proxy.mcp_url())),
-        (&format!("mcp_servers.ctxkit.env_http_headers.{}", Access::HEADER), json!(TOKEN_VARIABLE)),
+        (
+            &format!("mcp_servers.ctxkit.env_http_headers.{}", PageAccess::HEADER),
+            json!(TOKEN_VARIABLE),
+        ),
         // Otherwise the model learns of the tool only if it searches for it.
         ("mcp_servers.ctxkit.omit_tools_from", json!(["deferred", "code_mode"])),
     ];

@@ -1,6 +1,9 @@
 use std::sync::Arc;
 
-use ctxkit_core::{Tokens, Usage, fingerprint::Fingerprint, internal::trace};
+use ctxkit_core::{
+    Tokens, Usage,
+    internal::{fingerprint::Fingerprint, trace},
+};
 use ctxkit_thread::{EntryId, Item, Part, View};
 use serde::{Deserialize, Serialize};
 use tracing::Instrument as _;

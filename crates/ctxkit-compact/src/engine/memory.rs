@@ -15,8 +15,9 @@ const PATIENCE: u32 = 32;
 /// What an engine knows beside its thread. A stateless host stores it between requests.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Memory {
-    pub(crate) backoff: Backoff,
+pub struct EngineMemory {
+    /// The wait after a failed summary.
+    pub backoff: Backoff,
     /// The last request, until it is answered.
     pub(super) sent: Option<Sent>,
     /// What the provider reported for it, until its reply is imported.
@@ -41,7 +42,7 @@ struct Running {
     requests_left: u32,
 }
 
-impl Memory {
+impl EngineMemory {
     /// Takes back a summary.
     pub fn finish(&mut self, summarized: Summarized) {
         self.running.take_if(|running| running.prefix == summarized.prefix);
@@ -65,6 +66,12 @@ impl Memory {
     /// Whether the last request ended with transient text.
     pub fn sent_transient(&self) -> bool {
         self.sent.as_ref().is_some_and(|sent| !sent.transient.is_zero())
+    }
+
+    /// Forgets the last request, so that the next usage or refusal is not taken to be about it.
+    pub fn forget_request(&mut self) {
+        self.sent = None;
+        self.observe(None);
     }
 
     /// Forgets all that holds for one model only.

@@ -3,7 +3,10 @@
 use std::{borrow::BorrowMut, mem, sync::Arc};
 
 use ctxkit_core::{Request, Share, Tokens, Usage};
-use ctxkit_thread::{Cause, Change, Gauge, Thread, View};
+use ctxkit_thread::{
+    Change, Thread, View,
+    internal::{Cause, Gauge, ThreadInternals as _, ViewInternals as _},
+};
 
 use super::{Engine, SummaryJob, job::Prefix};
 use crate::{
@@ -197,7 +200,7 @@ impl<T: BorrowMut<Thread>> Engine<T> {
         let trial = Change::Summarize { through: summary.through, text: "trial".into() };
         view.preview(&trial).map_err(CompactError::InvalidPlan)?;
         let nothing = CompactError::Summary(SummaryError::NothingToSummarize);
-        summary.through = view.cut_at_or_before(summary.through).ok_or(nothing)?;
+        summary.through = view.boundary_at_or_before(summary.through).ok_or(nothing)?;
 
         let finished = self.compactor.memory.finished.take_if(|_| summarizer.is_some());
         let finished = finished.filter(|it| it.narrative.is_err() || it.prefix.stands(view));

@@ -1,7 +1,10 @@
 //! What to do about a request that the provider refused.
 
 use ctxkit_core::{Limits, LlmError, Tokens};
-use ctxkit_thread::{Cause, Change, EntryId, Gauge, Item, Source, Thread, View};
+use ctxkit_thread::{
+    Change, EntryId, Item, Source, Thread, View,
+    internal::{Cause, Gauge, ThreadInternals as _, ViewInternals as _},
+};
 use serde::{Deserialize, Serialize};
 
 /// As much of a request as it takes to judge its refusal, with no thread at hand.

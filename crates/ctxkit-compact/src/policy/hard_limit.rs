@@ -1,7 +1,7 @@
 //! The last stage: whatever it takes to fit, the least harmful first.
 
 use ctxkit_core::{Block, Share, Tokens};
-use ctxkit_thread::{EntryId, Item, Part};
+use ctxkit_thread::{EntryId, Item, Part, internal::ViewInternals as _};
 
 use super::ladder::{
     Ladder, PLACEHOLDER, SMALL, before_tail, is_worth_clearing, level, shortening,

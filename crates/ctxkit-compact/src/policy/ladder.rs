@@ -1,15 +1,20 @@
-//! The stages below the hard limit: cap, clear, summarize.
+//! The stages below the hard limit: shorten, clear, summarize.
 
 use ctxkit_core::{Share, Tokens};
-use ctxkit_thread::{EntryId, EntryKind, Item, Part, PartState, Source, View};
+use ctxkit_thread::{
+    EntryId, EntryKind, Item, Part, PartState, Source, View, internal::ViewInternals as _,
+};
 
-use super::{Settings, is_named, rent};
+use super::{Settings, is_named};
 use crate::{Plan, Reason, Situation, Summary, floor, plan::Author};
 
 /// About what a cleared result still counts.
 pub(super) const PLACEHOLDER: Tokens = Tokens::new(22);
 /// A result no larger than this is not worth clearing, nor is less of it worth keeping.
 pub(super) const SMALL: Tokens = Tokens::new(48);
+/// The most that a lean summary leaves of the end of the view, however large the window is.
+const LEAN_TAIL: Tokens = Tokens::new(3_000);
+
 /// Clearing averts a summary only if it ends this far below it, or the next step would need both.
 const AVERT_MARGIN: Share = Share::percent(5);
 
@@ -24,7 +29,7 @@ pub(super) struct Ladder<'a> {
 impl<'a> Ladder<'a> {
     /// The plan of the cheapest stage that has something to do.
     pub(super) fn climb(self) -> Plan {
-        let stages = [Self::cap, Self::clear, Self::summarize, Self::at_hard_limit];
+        let stages = [Self::shorten, Self::clear, Self::summarize, Self::at_hard_limit];
         self.first_of(stages.into_iter().map(|stage| stage(self))).unwrap_or_default()
     }
 
@@ -41,7 +46,7 @@ impl<'a> Ladder<'a> {
         self.view.size() >= self.view.limits().share(share)
     }
 
-    fn cap(self) -> Option<Plan> {
+    fn shorten(self) -> Option<Plan> {
         let Self { policy, view, .. } = self;
         let one = floor::count_for(view, policy.cap_tokens).min(self.share(policy.cap_share));
         let results = view.unseen().first().filter(|_| policy.cap)?.results();
@@ -121,7 +126,7 @@ impl<'a> Ladder<'a> {
 
     pub(super) fn tail(self) -> Tokens {
         let tail = self.share(self.policy.tail);
-        if self.policy.lean { tail.min(rent::TAIL) } else { tail }
+        if self.policy.lean { tail.min(LEAN_TAIL) } else { tail }
     }
 
     pub(super) fn summary(self, through: EntryId) -> Summary {

@@ -6,13 +6,11 @@
 //! choice. The rent is worked out from the view, so nothing has to be stored.
 
 use ctxkit_core::Tokens;
-use ctxkit_thread::{EntryKind, Item, Source};
+use ctxkit_thread::{EntryKind, Item, Source, internal::ViewInternals as _};
 
 use super::ladder::{Ladder, PLACEHOLDER};
 use crate::{Reason, floor};
 
-/// The most that a summary leaves of the end of the view, however large the window is.
-pub(super) const TAIL: Tokens = Tokens::new(3_000);
 /// How much more than the last one a summary is expected to count, and how much a model writes.
 const GROWTH: Tokens = Tokens::new(4_000);
 const NARRATIVE: f64 = 2_000.0;
@@ -26,8 +24,7 @@ impl Ladder<'_> {
         if self.situation.is_cache_cold(view) {
             return Some(Reason::ColdCache);
         }
-        // Clearing between summaries saves no more than it delays the next one, and what it
-        // removes is in no summary's list of names until then.
+        // Clearing between summaries saves no more than it delays the next one.
         if self.policy.summaries {
             return None;
         }

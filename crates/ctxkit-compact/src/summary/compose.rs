@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ctxkit_core::{Message, Request, Share, TokenCounter, Tokens, TouchKind, quote};
-use ctxkit_thread::{EntryId, Item, Thread, View};
+use ctxkit_thread::{EntryId, Item, Thread, View, internal::ViewInternals as _};
 
 use super::{Span, SummaryError, files, names};
 use crate::{CompactWording, Summary, excerpt, floor, note::Notes, wrapper::Wrappers};
@@ -121,7 +121,8 @@ impl<'a> Composer<'a> {
         draft.budget = self.budget.min(taken + freed * Share::percent(50));
         self.add(&mut draft, |room| self.plan(PLAN.min(room.scale(0.6))));
         self.add(&mut draft, |room| self.newest_notice(NOTICE.min(room.scale(0.3))));
-        let files = self.files();
+        let files =
+            files::Files::gather(self.view, self.summary.through, |tag| self.last_sections(tag));
         for (kind, heading, tag) in [
             (TouchKind::Changed, &self.wording.files_changed, files::CHANGED),
             (TouchKind::Read, &self.wording.files_read, files::READ),

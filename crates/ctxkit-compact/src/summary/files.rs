@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 
 use ctxkit_core::TouchKind;
-use ctxkit_thread::Item;
+use ctxkit_thread::{EntryId, Item, View};
 
-use super::Composer;
 use crate::{
     floor,
     tool_use::{self, ToolUse},
@@ -41,14 +40,17 @@ impl Files {
             None => {}
         }
     }
-}
 
-impl Composer<'_> {
-    /// The files that tools reported, then those that calls name, then those of the last summary.
-    pub(super) fn files(&self) -> Files {
-        let mut files = Files::default();
-        self.view.touched().iter().for_each(|touch| files.add(&touch.path, touch.kind));
-        for item in floor::span(self.view, self.summary.through).rev() {
+    /// The files that tools reported, then those that calls name, then those of the last summary,
+    /// whose sections `last_sections` gives by their tag.
+    pub(super) fn gather<'a>(
+        view: &View,
+        through: EntryId,
+        last_sections: impl Fn(&str) -> Vec<&'a str>,
+    ) -> Self {
+        let mut files = Self::default();
+        view.touched().iter().for_each(|touch| files.add(&touch.path, touch.kind));
+        for item in floor::span(view, through).rev() {
             for (call, result) in Item::exchanges(item) {
                 let Some((call, result)) =
                     call.original().as_call().zip(result.original().as_result())
@@ -67,7 +69,7 @@ impl Composer<'_> {
             }
         }
         for (tag, kind) in [(CHANGED, TouchKind::Changed), (READ, TouchKind::Read)] {
-            let listed = self.last_sections(tag).into_iter().flat_map(str::lines);
+            let listed = last_sections(tag).into_iter().flat_map(str::lines);
             listed.for_each(|path| files.add(path, kind));
         }
         files

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use ctxkit_core::{
-    BoxFuture, Estimate, Limits, Llm, LlmError, Message, Model, Request, Share, Stop, TokenCounter,
-    Tokens, Usage, internal::trace, quote,
+    Estimate, Limits, Llm, LlmError, Message, Model, Request, Share, Stop, TokenCounter, Tokens,
+    Usage, async_trait, internal::trace, quote,
 };
 
 use super::{Span, Summarizer, SummaryError, transcript};
@@ -19,12 +19,21 @@ const MAX_OVERFLOWS: usize = 4;
 #[derive(Clone, Debug)]
 pub struct ModelSummarizer {
     llm: Arc<dyn Llm>,
+    uses_cache: bool,
 }
 
 impl ModelSummarizer {
     /// Asks `llm`.
     pub fn new(llm: impl Llm + 'static) -> Self {
-        Self { llm: Arc::new(llm) }
+        Self { llm: Arc::new(llm), uses_cache: true }
+    }
+
+    /// Always gives the history as quoted text, for a model that cannot be asked on top of the last
+    /// request or would not read it from its cache.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn without_cache(self) -> Self {
+        Self { uses_cache: false, ..self }
     }
 
     async fn narrate(&self, span: &Span, spent: &mut Usage) -> Result<String, SummaryError> {
@@ -32,7 +41,7 @@ impl ModelSummarizer {
         if model.id != span.model {
             return self.narrate_in_pieces(span, model.limits, spent).await;
         }
-        if let Some(sent) = &span.sent {
+        if let Some(sent) = span.sent.as_ref().filter(|_| self.uses_cache) {
             let mut request = sent.clone();
             request.transient = Some(question(span, span.budget).into());
             match self.ask(&request, spent).await {
@@ -98,13 +107,10 @@ impl ModelSummarizer {
     }
 }
 
+#[async_trait]
 impl Summarizer for ModelSummarizer {
-    fn summarize<'a>(
-        &'a self,
-        span: &'a Span,
-        spent: &'a mut Usage,
-    ) -> BoxFuture<'a, Result<String, SummaryError>> {
-        Box::pin(self.narrate(span, spent))
+    async fn summarize(&self, span: &Span, spent: &mut Usage) -> Result<String, SummaryError> {
+        self.narrate(span, spent).await
     }
 
     fn model(&self) -> Option<&Model> {

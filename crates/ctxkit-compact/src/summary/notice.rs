@@ -3,8 +3,8 @@
 //! Notices are not the user's words, and most are stale at once. But one that came after the user's
 //! latest message may be what the agent is now acting on.
 
-use ctxkit_core::{Tokens, is_notice, quote};
-use ctxkit_thread::{EntryKind, Item};
+use ctxkit_core::{Tokens, internal::is_notice, quote};
+use ctxkit_thread::{EntryKind, Item, internal::ViewInternals as _};
 
 use super::Composer;
 use crate::excerpt;

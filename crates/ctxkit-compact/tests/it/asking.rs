@@ -8,7 +8,10 @@ use ctxkit_core::{
     Tokens, ToolCall, ToolResult,
 };
 use ctxkit_testkit::{Scripted, check};
-use ctxkit_thread::Thread;
+use ctxkit_thread::{
+    Thread,
+    internal::{ThreadInternals as _, ViewInternals as _},
+};
 use futures::executor::block_on;
 
 use crate::fixture::*;

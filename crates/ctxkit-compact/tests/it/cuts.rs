@@ -1,6 +1,9 @@
 //! What is left of a text or of arguments that lose their middle.
 
-use ctxkit_compact::{Plan, abridge, head};
+use ctxkit_compact::{
+    Plan,
+    internal::{abridge, head},
+};
 use ctxkit_core::{Estimate, TokenCounter, Tokens, quote};
 use proptest::prelude::*;
 use serde_json::{Value, json};

@@ -9,7 +9,7 @@ use ctxkit_compact::{
     Backoff, CompactError, Compactor, Plan, Reason, Situation, Span, Summarizer, Summary,
     SummaryError, Warning,
 };
-use ctxkit_core::{BoxFuture, LlmError, Reasoning, Reply, Stop, ToolCall, Usage};
+use ctxkit_core::{LlmError, Reasoning, Reply, Stop, ToolCall, Usage, async_trait};
 use ctxkit_providers::Dialect;
 use ctxkit_testkit::Scripted;
 use ctxkit_thread::{Thread, View};
@@ -111,13 +111,10 @@ fn a_summary_that_is_no_smaller_with_its_wrapper_is_refused() {
 
 struct Fixed(String);
 
+#[async_trait]
 impl Summarizer for Fixed {
-    fn summarize<'a>(
-        &'a self,
-        _: &'a Span,
-        _: &'a mut Usage,
-    ) -> BoxFuture<'a, Result<String, SummaryError>> {
-        Box::pin(async { Ok(self.0.clone()) })
+    async fn summarize(&self, _: &Span, _: &mut Usage) -> Result<String, SummaryError> {
+        Ok(self.0.clone())
     }
 }
 
@@ -191,14 +188,11 @@ fn a_span_too_small_to_summarize_is_no_failure_of_the_model() {
 #[derive(Default)]
 struct Silent(AtomicBool);
 
+#[async_trait]
 impl Summarizer for Silent {
-    fn summarize<'a>(
-        &'a self,
-        _: &'a Span,
-        _: &'a mut Usage,
-    ) -> BoxFuture<'a, Result<String, SummaryError>> {
+    async fn summarize(&self, _: &Span, _: &mut Usage) -> Result<String, SummaryError> {
         self.0.store(true, Ordering::Relaxed);
-        Box::pin(std::future::pending())
+        std::future::pending().await
     }
 }
 

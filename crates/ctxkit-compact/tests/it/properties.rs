@@ -9,7 +9,10 @@ use ctxkit_core::{
 };
 use ctxkit_providers::Dialect;
 use ctxkit_testkit::check;
-use ctxkit_thread::{Preamble, Thread};
+use ctxkit_thread::{
+    Preamble, Thread,
+    internal::{ThreadInternals as _, ViewInternals as _},
+};
 use futures::executor::block_on;
 use proptest::{collection::vec, option, prelude::*, sample::select, test_runner::RngSeed};
 use serde_json::json;

@@ -1,4 +1,4 @@
-use ctxkit_core::{NotText, decode};
+use ctxkit_core::{NotText, internal::decode};
 
 #[test]
 fn text_is_the_same_with_any_byte_order_mark() {

@@ -2,6 +2,7 @@ use std::hash::Hasher;
 
 use ctxkit_core::{
     Accepts, Block, Edit, HostMessage, Image, Message, ModelId, Reasoning, ToolCall, ToolResult,
+    internal::fingerprint::KeyOrder,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -10,7 +11,7 @@ use super::{REASONING_DETAILS, REASONING_FIELDS};
 use crate::{
     Dialect,
     draft::{self, Wire},
-    fingerprint,
+    editing, fingerprint,
     host::{self, Parts},
     json,
     prompt::Picture,
@@ -106,15 +107,15 @@ impl HostMessage for OpenAiChatMessage {
     }
 
     fn apply(edits: &[Edit], history: Vec<Self>) -> Vec<Self> {
-        draft::apply(edits, history)
+        editing::apply(edits, history)
     }
 
     fn fingerprint(&self, hasher: &mut impl Hasher) {
         fingerprint::fingerprint(&self.0, hasher);
     }
 
-    fn fingerprint_v1(&self, hasher: &mut impl Hasher) {
-        fingerprint::v1::fingerprint(&self.0, hasher);
+    fn fingerprint_v1(&self, hasher: &mut impl Hasher, order: KeyOrder) {
+        fingerprint::v1::fingerprint(&self.0, hasher, order);
     }
 }
 

@@ -1,7 +1,8 @@
-//! The hash that release 0.1.0 stored in a `State`. It must never change.
+//! The hash that release 0.1.0 stored in the state of `manage`. It must never change.
 
-use std::hash::Hasher;
+use std::{borrow::Cow, hash::Hasher};
 
+use ctxkit_core::internal::fingerprint::KeyOrder;
 use serde_json::{Map, Value};
 
 const CACHE_MARKERS: [&str; 2] = ["cache_control", "prompt_cache_breakpoint"];
@@ -9,9 +10,13 @@ const CACHE_MARKERS: [&str; 2] = ["cache_control", "prompt_cache_breakpoint"];
 const BUFFER: usize = 256;
 
 /// Feeds `message` to `hasher`, but for its cache markers.
-pub(crate) fn fingerprint(message: &Value, hasher: &mut impl Hasher) {
+pub(crate) fn fingerprint(message: &Value, hasher: &mut impl Hasher, order: KeyOrder) {
+    let mut message = Cow::Borrowed(message);
+    if order == KeyOrder::Sorted {
+        message.to_mut().sort_all_objects();
+    }
     let mut feed = Feed { hasher, buffer: [0; BUFFER], len: 0 };
-    feed.value(message, true);
+    feed.value(&message, true);
     feed.flush();
 }
 

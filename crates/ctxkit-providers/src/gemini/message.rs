@@ -15,6 +15,7 @@ use super::{
 use crate::{
     Dialect,
     draft::{self, Draft, Wire},
+    editing,
     fingerprint::fingerprint,
     host::{self, Parts as _},
     json,
@@ -120,7 +121,7 @@ impl HostMessage for GeminiMessage {
     }
 
     fn apply(edits: &[Edit], history: Vec<Self>) -> Vec<Self> {
-        draft::apply(edits, history)
+        editing::apply(edits, history)
     }
 
     fn fingerprint(&self, hasher: &mut impl Hasher) {

@@ -5,10 +5,11 @@ use std::collections::{HashMap, VecDeque};
 use ctxkit_core::Role;
 use serde_json::Value;
 
-use super::{GeminiMessage, member, parts};
-use crate::{draft::Draft, host, json};
-
-type Turn<'a> = Draft<'a, GeminiMessage>;
+use super::{member, parts};
+use crate::{
+    draft::{Draft, Wire},
+    host, json,
+};
 
 pub(super) fn is_reply(turn: &Value) -> bool {
     host::read_role(turn) == Role::Assistant
@@ -26,7 +27,7 @@ fn responds(turn: &Value) -> bool {
     holds(turn, "functionResponse")
 }
 
-pub(super) fn mend(drafts: &mut Vec<Turn<'_>>, originals: &[GeminiMessage]) {
+pub(super) fn mend<M: Wire>(drafts: &mut Vec<Draft<'_, M>>, originals: &[M]) {
     join(drafts);
     for at in 1..drafts.len() {
         let (before, rest) = drafts.split_at_mut(at);
@@ -39,12 +40,12 @@ pub(super) fn mend(drafts: &mut Vec<Turn<'_>>, originals: &[GeminiMessage]) {
 
 /// Joins the turns that the edits have brought together. A call may only follow the user's side,
 /// and the responses to a turn's calls all go in the one turn after it.
-fn join(drafts: &mut Vec<Turn<'_>>) {
+fn join<M: Wire>(drafts: &mut Vec<Draft<'_, M>>) {
     let mut last_origin = None;
     for draft in std::mem::take(drafts) {
         let is_new_pair = last_origin.zip(draft.origin).is_none_or(|(last, own)| last + 1 != own);
         last_origin = draft.origin;
-        let belongs_to = |last: &&mut Turn<'_>| {
+        let belongs_to = |last: &&mut Draft<'_, M>| {
             let (last, own) = (last.json(), draft.json());
             is_new_pair
                 && (is_reply(last) && holds(own, "functionCall") || responds(own) && responds(last))
@@ -58,7 +59,7 @@ fn join(drafts: &mut Vec<Turn<'_>>) {
 }
 
 /// Puts responses in the order of their calls, if each names a call of `reply` by its id.
-fn sort_responses(reply: &Value, turn: &mut Turn<'_>) {
+fn sort_responses<M: Wire>(reply: &Value, turn: &mut Draft<'_, M>) {
     let mut places: HashMap<_, VecDeque<_>> = HashMap::new();
     for (place, call) in parts(reply).iter().filter_map(|it| member(it, "functionCall")).enumerate()
     {
@@ -79,9 +80,9 @@ fn sort_responses(reply: &Value, turn: &mut Turn<'_>) {
 
 /// Since the user's last words, the first call of each reply needs a signature. If those words
 /// were removed, that now holds of earlier replies too.
-fn sign_open_turn(drafts: &mut [Turn<'_>], originals: &[GeminiMessage]) {
+fn sign_open_turn<M: Wire>(drafts: &mut [Draft<'_, M>], originals: &[M]) {
     let is_words = |turn: &Value| !is_reply(turn) && !responds(turn);
-    let opened = originals.iter().rposition(|turn| is_words(&turn.0));
+    let opened = originals.iter().rposition(|turn| is_words(turn.json()));
     let open = drafts.iter_mut().rev().take_while(|draft| !is_words(draft.json()));
     for draft in open.filter(|draft| draft.origin.is_none() || draft.origin < opened) {
         let list = parts(draft.json());

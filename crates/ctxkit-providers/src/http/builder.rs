@@ -45,6 +45,13 @@ pub enum ClientError {
     Server(#[from] LlmError),
 }
 
+impl Client {
+    /// Starts a client for the model that its provider calls `name`.
+    pub fn builder(dialect: Dialect, name: impl Into<String>) -> ClientBuilder {
+        ClientBuilder::new(dialect, &name.into())
+    }
+}
+
 /// Sets up a [`Client`].
 ///
 /// ```no_run

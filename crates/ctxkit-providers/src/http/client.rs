@@ -1,10 +1,10 @@
 use std::{fmt, time::Duration};
 
-use ctxkit_core::{BoxFuture, BoxStream, Delta, Llm, LlmError, Model, Reply, Request, Stop};
+use ctxkit_core::{BoxStream, Delta, Llm, LlmError, Model, Reply, Request, Stop, async_trait};
 use futures::{FutureExt as _, Stream, StreamExt as _, stream};
 use reqwest::Response;
 
-use super::{ClientBuilder, output_cap::OutputCap, stall, transport::Transport};
+use super::{output_cap::OutputCap, stall, transport::Transport};
 use crate::{Dialect, EncodeOptions, reply::drop_cut_call, responses::MIN_OUTPUT};
 
 /// How long a stream is silent before its reader is told.
@@ -37,11 +37,6 @@ pub struct Client {
 }
 
 impl Client {
-    /// Starts a client for the model that its provider calls `name`.
-    pub fn builder(dialect: Dialect, name: impl Into<String>) -> ClientBuilder {
-        ClientBuilder::new(dialect, &name.into())
-    }
-
     /// The dialect that it speaks.
     pub fn dialect(&self) -> Dialect {
         self.transport.endpoint.dialect
@@ -106,16 +101,15 @@ fn notice_cut(reply: &mut Reply, request: &Request, model: &Model) {
     }
 }
 
+#[async_trait]
 impl Llm for Client {
     fn model(&self) -> &Model {
         &self.model
     }
 
-    fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
-        Box::pin(async move {
-            let body = self.transport.read(self.send(request, false).await?).await?;
-            self.settle(request, self.dialect().decode_reply(&body, &self.model.id))
-        })
+    async fn complete(&self, request: &Request) -> Result<Reply, LlmError> {
+        let body = self.transport.read(self.send(request, false).await?).await?;
+        self.settle(request, self.dialect().decode_reply(&body, &self.model.id))
     }
 
     fn stream<'a>(&'a self, request: &'a Request) -> BoxStream<'a, Result<Delta, LlmError>> {

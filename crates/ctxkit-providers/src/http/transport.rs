@@ -2,7 +2,7 @@
 
 use std::{error::Error, time::Duration};
 
-use ctxkit_core::LlmError;
+use ctxkit_core::{LlmError, internal::redirect::may_follow};
 use reqwest::{
     Response, StatusCode, Url,
     header::{CONTENT_TYPE, HeaderMap, LOCATION},
@@ -11,8 +11,6 @@ use reqwest::{
 
 use super::{endpoint::Endpoint, secrets::Secrets};
 use crate::fault;
-
-const MAX_REDIRECTS: usize = 5;
 
 /// The most of an error's body that is read.
 const MAX_ERROR_BYTES: usize = 1 << 20;
@@ -164,13 +162,12 @@ impl Transport {
     }
 }
 
-/// Follows only a redirect that keeps the request and its origin. Across hosts reqwest would drop
-/// `Authorization`, but not the other headers that hold keys, nor the body.
+/// Follows only a redirect that keeps the request and its origin.
 fn same_origin() -> Policy {
     Policy::custom(|attempt| {
-        let stays = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
+        let earlier = attempt.previous().iter().map(Url::origin);
         let keeps_method = matches!(attempt.status().as_u16(), 307 | 308);
-        if stays && keeps_method && attempt.previous().len() <= MAX_REDIRECTS {
+        if keeps_method && may_follow(earlier, &attempt.url().origin()) {
             attempt.follow()
         } else {
             attempt.stop()
@@ -181,5 +178,5 @@ fn same_origin() -> Policy {
 fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-    fault::one_line(&causes.last().unwrap_or(&error).to_string())
+    fault::excerpt(&causes.last().unwrap_or(&error).to_string())
 }

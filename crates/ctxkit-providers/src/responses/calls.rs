@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use ctxkit_core::{Content, ModelId, ToolCall, ToolResult};
 use serde_json::{Value, json};
 
-use super::message::Pieces;
+use super::parts::Pieces;
 use crate::{
     host::{self, Parts as _},
     json, opaque, prompt,

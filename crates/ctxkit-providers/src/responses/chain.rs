@@ -5,14 +5,15 @@
 use ctxkit_core::Role;
 use serde_json::Value;
 
-use super::message::{Kind, OpenAiResponsesMessage, role};
-use crate::{draft::Draft, host, json, prompt};
-
-type Item<'a> = Draft<'a, OpenAiResponsesMessage>;
+use super::kind::{Kind, role};
+use crate::{
+    draft::{Draft, Wire},
+    host, json, prompt,
+};
 
 /// Drops the ids of the items whose reasoning is gone. The items of the server's own tools cannot
 /// do without their ids, so their reasoning is put back.
-pub(super) fn mend<'a>(drafts: &mut Vec<Item<'a>>, originals: &'a [OpenAiResponsesMessage]) {
+pub(super) fn mend<'a, M: Wire>(drafts: &mut Vec<Draft<'a, M>>, originals: &'a [M]) {
     let mut is_kept = vec![false; originals.len()];
     for draft in drafts.iter().filter(|draft| Kind::of(draft.json()) == Kind::Reasoning) {
         if let Some(origin) = draft.origin {
@@ -21,9 +22,9 @@ pub(super) fn mend<'a>(drafts: &mut Vec<Item<'a>>, originals: &'a [OpenAiRespons
     }
     // For each item, the index of the reasoning that it followed in its reply.
     let follows = originals.iter().enumerate().scan(None, |reasoning, (index, item)| {
-        if Kind::of(&item.0) == Kind::Reasoning {
+        if Kind::of(item.json()) == Kind::Reasoning {
             *reasoning = Some(index);
-        } else if role(&item.0) != Role::Assistant {
+        } else if role(item.json()) != Role::Assistant {
             *reasoning = None;
         }
         Some(*reasoning)

@@ -1,19 +1,21 @@
 use std::{collections::HashMap, hash::Hasher};
 
-use ctxkit_core::{
-    Accepts, Block, Edit, HostMessage, Image, Message, ModelId, Reasoning, Role, ToolCall,
-};
+use ctxkit_core::{Accepts, Block, Edit, HostMessage, Message, ModelId, Reasoning, Role, ToolCall};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{calls, chain};
+use super::{
+    calls, chain,
+    kind::{Kind, role},
+    parts::Pieces,
+};
 use crate::{
     Dialect,
     draft::{self, Draft, Wire},
+    editing,
     fingerprint::fingerprint,
-    host::{self, Parts},
-    json,
-    prompt::{self, Picture},
+    host::{self, Parts as _},
+    json, prompt,
 };
 
 /// One item of an OpenAI Responses request's `input`, which ctxkit can read and edit in place.
@@ -36,40 +38,6 @@ use crate::{
 pub struct OpenAiResponsesMessage(pub Value);
 
 draft::wraps_json!(OpenAiResponsesMessage);
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
-    Message,
-    Reasoning,
-    /// A call that the client runs.
-    Call,
-    Output,
-    Other,
-}
-
-impl Kind {
-    pub(super) fn of(item: &Value) -> Self {
-        match json::text(&item["type"]) {
-            "" | "message" if item["role"].is_string() => Self::Message,
-            "reasoning" => Self::Reasoning,
-            kind if calls::is_clients(kind, item) => Self::Call,
-            kind if kind.strip_suffix("_output").is_some_and(|it| calls::is_clients(it, item)) => {
-                Self::Output
-            }
-            _ => Self::Other,
-        }
-    }
-}
-
-/// An item that has no role and is no call's output belongs to the model's step. That holds for the
-/// client's answer to a request for approval too, which is not the user's words.
-pub(super) fn role(item: &Value) -> Role {
-    match Kind::of(item) {
-        Kind::Output => Role::User,
-        _ if item["role"].is_string() => host::read_role(item),
-        _ => Role::Assistant,
-    }
-}
 
 impl OpenAiResponsesMessage {
     /// Whether it only names an item that the server holds.
@@ -128,7 +96,7 @@ impl HostMessage for OpenAiResponsesMessage {
     }
 
     fn apply(edits: &[Edit], history: Vec<Self>) -> Vec<Self> {
-        draft::apply(edits, history)
+        editing::apply(edits, history)
     }
 
     fn fingerprint(&self, hasher: &mut impl Hasher) {
@@ -195,30 +163,4 @@ fn said<'a>(role: Role, blocks: impl IntoIterator<Item = &'a Block>) -> Value {
     let text = text.filter(|_| role == Role::Assistant).map(Value::from);
     let content = text.unwrap_or_else(|| parts.into());
     json!({ "type": "message", "role": host::write_role(role), "content": content })
-}
-
-pub(super) struct Pieces;
-
-impl Parts for Pieces {
-    const RESULT: &str = "output";
-
-    fn read(part: &Value, model: &ModelId) -> Block {
-        match (host::read_text(part), part["image_url"].as_str()) {
-            (Some(text), _) => text.into(),
-            (None, Some(url)) => Image::from_url(url).into(),
-            (None, None) => host::opaque(part, model),
-        }
-    }
-
-    fn write(block: &Block) -> Option<Value> {
-        match block {
-            Block::Text(text) => Some(json!({ "type": "input_text", "text": text })),
-            Block::Image(image) => {
-                let url = Picture::new(image)?;
-                Some(json!({ "type": "input_image", "image_url": url, "detail": "auto" }))
-            }
-            Block::Opaque(opaque) => serde_json::from_str(&opaque.json).ok(),
-            _ => None,
-        }
-    }
 }

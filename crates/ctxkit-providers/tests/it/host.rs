@@ -4,6 +4,7 @@ use std::hash::Hasher;
 
 use ctxkit_core::{
     Block, Content, HostMessage, Limits, Message, Model, Role, ToolCall, ToolResult,
+    internal::fingerprint::KeyOrder,
 };
 use ctxkit_providers::{AnthropicMessage, Dialect, OpenAiChatMessage};
 use ctxkit_testkit::arbitrary;
@@ -154,7 +155,8 @@ fn a_fingerprint_ignores_the_order_of_keys_and_is_the_same_everywhere() {
 #[test]
 fn the_fingerprint_of_the_first_release_stays_as_it_was() {
     let mut recorder = Recorder::default();
-    AnthropicMessage(json!({ "content": "Hi", "role": "user" })).fingerprint_v1(&mut recorder);
+    AnthropicMessage(json!({ "content": "Hi", "role": "user" }))
+        .fingerprint_v1(&mut recorder, KeyOrder::AsGiven);
     assert_eq!(recorder.0, [b"{:content\xff\"Hi\xff:role\xff\"user\xff}"]);
 }
 

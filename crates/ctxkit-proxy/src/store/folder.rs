@@ -12,10 +12,11 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use ctxkit::async_trait;
 use tempfile::NamedTempFile;
 use uuid::Uuid;
 
-use super::{Backend, Part, Retention, StoreError, Stored};
+use super::{Backend, Part, Retention, StoreError};
 use crate::head::{Head, Wanted};
 
 /// Starts the name of a file that is still being written.
@@ -142,25 +143,24 @@ impl Folder {
         self.heads.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn blocking<T: Send + 'static>(
+    async fn blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Self) -> io::Result<T> + Send + 'static,
-    ) -> Stored<'_, T> {
+    ) -> Result<T, StoreError> {
         let this = self.clone();
-        Box::pin(async move {
-            let outcome = tokio::task::spawn_blocking(move || work(&this)).await;
-            let outcome = outcome.map_err(io::Error::other).flatten();
-            outcome.map_err(|error| StoreError::new(self.path.display(), error))
-        })
+        let outcome = tokio::task::spawn_blocking(move || work(&this)).await;
+        let outcome = outcome.map_err(io::Error::other).flatten();
+        outcome.map_err(|error| StoreError::new(self.path.display(), error))
     }
 }
 
+#[async_trait]
 impl Backend for Folder {
-    fn heads<'a>(&'a self, wanted: Wanted<'a>) -> Stored<'a, Vec<Head>> {
-        Box::pin(async move { Ok(wanted.select(self.index().values())) })
+    async fn heads(&self, wanted: Wanted<'_>) -> Result<Vec<Head>, StoreError> {
+        Ok(wanted.select(self.index().values()))
     }
 
-    fn save<'a>(&'a self, head: &'a Head, record: Arc<str>) -> Stored<'a, ()> {
+    async fn save(&self, head: &Head, record: Arc<str>) -> Result<(), StoreError> {
         let head = head.clone();
         self.blocking(move |this| {
             let line = serde_json::to_vec(&head)?;
@@ -168,18 +168,19 @@ impl Backend for Folder {
             this.index().insert(head.id, head);
             Ok(())
         })
+        .await
     }
 
-    fn put(&self, id: Uuid, part: Part, json: Arc<str>) -> Stored<'_, ()> {
-        self.blocking(move |this| this.write(id, part, &[json.as_bytes()]))
+    async fn put(&self, id: Uuid, part: Part, json: Arc<str>) -> Result<(), StoreError> {
+        self.blocking(move |this| this.write(id, part, &[json.as_bytes()])).await
     }
 
-    fn get(&self, id: Uuid, part: Part) -> Stored<'_, Option<Vec<u8>>> {
-        self.blocking(move |this| this.read(id, part))
+    async fn get(&self, id: Uuid, part: Part) -> Result<Option<Vec<u8>>, StoreError> {
+        self.blocking(move |this| this.read(id, part)).await
     }
 
-    fn sweep(&self, retention: Retention) -> Stored<'_, ()> {
-        self.blocking(move |this| this.sweep_now(retention))
+    async fn sweep(&self, retention: Retention) -> Result<(), StoreError> {
+        self.blocking(move |this| this.sweep_now(retention)).await
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use ctxkit::thread::PostgresStore;
+use ctxkit::{async_trait, thread::PostgresStore};
 use uuid::Uuid;
 
-use super::{Backend, Part, Retention, StoreError, Stored};
+use super::{Backend, Part, Retention, StoreError};
 use crate::{
     head::{Head, Wanted},
     outline::Mark,
@@ -77,55 +77,47 @@ impl Postgres {
     }
 }
 
+#[async_trait]
 impl Backend for Postgres {
-    fn heads<'a>(&'a self, wanted: Wanted<'a>) -> Stored<'a, Vec<Head>> {
-        Box::pin(async move {
-            let (statement, caller, which) = match wanted {
-                Wanted::Related(caller, request) => (RELATED, Some(caller), list(&request.marks)),
-                Wanted::Newest(caller) => (NEWEST, caller, Wanted::NEWEST.to_string()),
-            };
-            let heads =
-                self.query(statement, &[caller.map_or("", |it| it.as_str()), &which]).await?;
-            Ok(heads.iter().filter_map(|head| serde_json::from_str(head).ok()).collect())
-        })
+    async fn heads(&self, wanted: Wanted<'_>) -> Result<Vec<Head>, StoreError> {
+        let (statement, caller, which) = match wanted {
+            Wanted::Related(caller, request) => (RELATED, Some(caller), list(&request.marks)),
+            Wanted::Newest(caller) => (NEWEST, caller, Wanted::NEWEST.to_string()),
+        };
+        let heads = self.query(statement, &[caller.map_or("", |it| it.as_str()), &which]).await?;
+        Ok(heads.iter().filter_map(|head| serde_json::from_str(head).ok()).collect())
     }
 
-    fn save<'a>(&'a self, head: &'a Head, record: Arc<str>) -> Stored<'a, ()> {
-        Box::pin(async move {
-            let (id, revision) = (head.id.to_string(), head.revision.to_string());
-            let (marks, json) = (list(&head.marks), serde_json::to_string(head).map_err(failed)?);
-            let values = [&id, &revision, head.caller.as_str(), &marks, &json, &record];
-            self.query(SAVE, &values).await.map(drop)
-        })
+    async fn save(&self, head: &Head, record: Arc<str>) -> Result<(), StoreError> {
+        let (id, revision) = (head.id.to_string(), head.revision.to_string());
+        let (marks, json) = (list(&head.marks), serde_json::to_string(head).map_err(failed)?);
+        let values = [&id, &revision, head.caller.as_str(), &marks, &json, &record];
+        self.query(SAVE, &values).await.map(drop)
     }
 
-    fn put(&self, id: Uuid, part: Part, json: Arc<str>) -> Stored<'_, ()> {
+    async fn put(&self, id: Uuid, part: Part, json: Arc<str>) -> Result<(), StoreError> {
         let column = part.name();
         let statement = format!(
             "INSERT INTO ctxkit_proxy_conversations (id, {column}) VALUES ($1::uuid, $2)
             ON CONFLICT (id) DO UPDATE SET {column} = excluded.{column}"
         );
-        Box::pin(async move { self.query(&statement, &[&id.to_string(), &json]).await.map(drop) })
+        self.query(&statement, &[&id.to_string(), &json]).await.map(drop)
     }
 
-    fn get(&self, id: Uuid, part: Part) -> Stored<'_, Option<Vec<u8>>> {
+    async fn get(&self, id: Uuid, part: Part) -> Result<Option<Vec<u8>>, StoreError> {
         let column = part.name();
         let statement = format!(
             "SELECT {column} FROM ctxkit_proxy_conversations
             WHERE id = $1::uuid AND {column} IS NOT NULL"
         );
-        Box::pin(async move {
-            Ok(self.query(&statement, &[&id.to_string()]).await?.pop().map(String::into_bytes))
-        })
+        Ok(self.query(&statement, &[&id.to_string()]).await?.pop().map(String::into_bytes))
     }
 
-    fn sweep(&self, retention: Retention) -> Stored<'_, ()> {
+    async fn sweep(&self, retention: Retention) -> Result<(), StoreError> {
         let Retention { max_age, max_conversations, max_bytes } = retention;
         let bounds =
             [max_age.as_secs(), max_conversations as u64, max_bytes].map(|it| it.to_string());
-        Box::pin(
-            async move { self.query(SWEEP, &bounds.each_ref().map(|it| &**it)).await.map(drop) },
-        )
+        self.query(SWEEP, &bounds.each_ref().map(|it| &**it)).await.map(drop)
     }
 }
 

@@ -216,3 +216,34 @@ async fn a_run_from_which_nothing_is_removed_claims_no_saving() {
     assert!(!totals.cost.tokens.is_zero());
     assert_eq!(totals.cost, totals.cost_without);
 }
+
+#[tokio::test]
+async fn a_run_that_repeats_an_earlier_one_keeps_a_state_of_its_own() {
+    let (agent, proxy, _llm, _provider) = long_run(Mode::Summaries).await;
+    for len in (1..).step_by(2).take(45) {
+        Agent { history: agent.history[..len].to_vec(), ..agent.clone() }.ask(&proxy).await;
+    }
+    let report = proxy.proxy.report().await;
+    let requests: Vec<_> = report.conversations.iter().map(|it| it.totals.requests).collect();
+    assert_eq!(requests, [45, 50]);
+}
+
+#[tokio::test]
+async fn a_summary_of_quoted_text_keeps_to_a_window_that_was_learnt() {
+    let (agent, _, _, _) = long_run(Mode::Digests).await;
+    let provider = rig::provider(&rig::scripted());
+    let proxy = Running::start(rig::builder(provider.url()).window(1_000_000)).await;
+    agent.ask(&proxy).await;
+    assert_eq!(provider.violations().len(), 1, "only the request that showed the window");
+}
+
+#[tokio::test]
+async fn an_upstream_that_does_not_answer_is_told_of() {
+    let provider = rig::provider(&rig::scripted());
+    let proxy = Running::start(rig::builder(provider.url())).await;
+    drop(provider);
+    let agent = Agent::new(Dialect::Anthropic, "alpha");
+    let response = agent.request(&proxy, agent.path()).body(agent.body()).send().await.unwrap();
+    assert_eq!(response.status(), 502);
+    assert!(proxy.proxy.notices()[0].contains("did not answer"));
+}

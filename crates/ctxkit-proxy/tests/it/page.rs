@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use ctxkit_providers::Dialect;
-use ctxkit_proxy::Access;
+use ctxkit_proxy::PageAccess;
 use serde_json::{Value, json};
 
 use crate::rig::{self, Agent, Raw, Running};
@@ -52,14 +52,15 @@ async fn no_foreign_host_or_origin_is_answered() {
 
 #[tokio::test]
 async fn a_token_guards_all_but_the_health_route() {
-    let builder = rig::builder(&Raw::start(|_| "").await.url).access(Access::Token("a b".into()));
+    let builder =
+        rig::builder(&Raw::start(|_| "").await.url).access(PageAccess::Token("a b".into()));
     let proxy = Running::start(builder).await;
     assert_eq!(status(proxy.get("/ctxkit/health")).await, 200);
     assert_eq!(status(proxy.get("/").header("accept", "text/html")).await, 303);
     assert_eq!(status(proxy.get("/ctxkit/")).await, 401);
     assert_eq!(status(proxy.get("/ctxkit/?token=a")).await, 401);
     assert_eq!(status(proxy.get("/ctxkit/?token=a%20b")).await, 200);
-    let with_token = || proxy.get("/ctxkit/report.json").header(Access::HEADER, "a b");
+    let with_token = || proxy.get("/ctxkit/report.json").header(PageAccess::HEADER, "a b");
     assert_eq!(status(with_token()).await, 200);
     assert_eq!(status(with_token().header("origin", "http://site.test")).await, 403);
 }

@@ -2,7 +2,7 @@
 
 use ctxkit::Policy;
 use ctxkit_providers::Dialect;
-use ctxkit_proxy::Access;
+use ctxkit_proxy::PageAccess;
 use serde_json::{Value, json};
 
 use crate::rig::{self, Agent, DIALECTS, Running, mentions};
@@ -74,11 +74,11 @@ async fn a_call_reads_the_conversation_that_made_it_and_only_for_its_caller() {
 async fn the_owner_needs_the_token_and_no_key() {
     let provider = rig::provider(&rig::scripted());
     let proxy =
-        Running::start(rig::builder(provider.url()).access(Access::Owner("t".into()))).await;
+        Running::start(rig::builder(provider.url()).access(PageAccess::Owner("t".into()))).await;
     until_it_recalls(&mut Agent::new(Dialect::Gemini, "alpha"), &proxy, "log-3 ").await;
     let call = || proxy.recall(&json!({ "query": "log-3 " }));
     assert_eq!(call().bearer_auth("sk-first-key").send().await.unwrap().status(), 401);
-    assert!(text(call().header(Access::HEADER, "t")).await.contains("alpha-log-3"));
+    assert!(text(call().header(PageAccess::HEADER, "t")).await.contains("alpha-log-3"));
 }
 
 #[tokio::test]

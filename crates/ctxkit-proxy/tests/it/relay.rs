@@ -3,7 +3,7 @@
 use std::{convert::Infallible, sync::Mutex};
 
 use axum::{body::Body, http::StatusCode};
-use ctxkit_proxy::{Access, Proxy};
+use ctxkit_proxy::{PageAccess, Proxy};
 use futures::{StreamExt as _, channel::mpsc};
 use serde_json::{Value, json};
 use tokio::{
@@ -24,7 +24,8 @@ async fn status_headers_and_both_bodies_pass_unchanged() {
     let proxy = Running::start(rig::builder(&provider.url)).await;
     for path in [CHAT, "/v1/embeddings?a=%20b"] {
         let request = proxy.post(path).bearer_auth("key").header("x-own", "1");
-        let response = request.header(Access::HEADER, "secret").body(HELLO).send().await.unwrap();
+        let response =
+            request.header(PageAccess::HEADER, "secret").body(HELLO).send().await.unwrap();
         assert_eq!(response.status(), 429);
         assert_eq!(response.headers()["retry-after"], "7");
         assert_eq!(&*response.bytes().await.unwrap(), b"not \xff JSON");
@@ -34,7 +35,7 @@ async fn status_headers_and_both_bodies_pass_unchanged() {
         assert_eq!(request.headers["authorization"], "Bearer key");
         assert_eq!(request.headers["x-own"], "1");
         assert_eq!(request.headers["host"], provider.url.trim_start_matches("http://"));
-        assert!(!request.headers.contains_key(Access::HEADER));
+        assert!(!request.headers.contains_key(PageAccess::HEADER));
     }
 }
 
@@ -183,5 +184,8 @@ fn a_setting_that_cannot_work_is_named() {
         assert_eq!(name(rig::builder(url)), "upstream");
     }
     assert_eq!(name(rig::builder("http://localhost").window(3)), "window");
-    assert_eq!(name(rig::builder("http://localhost").access(Access::Token(" ".into()))), "token");
+    assert_eq!(
+        name(rig::builder("http://localhost").access(PageAccess::Token(" ".into()))),
+        "token"
+    );
 }

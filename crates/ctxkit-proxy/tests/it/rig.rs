@@ -16,7 +16,7 @@ use ctxkit::{
     Limits, Message, Model, ModelId, Reply, Request, Role, ToolCall, ToolResult, ToolSpec,
 };
 use ctxkit_providers::{Dialect, EncodeOptions};
-use ctxkit_proxy::{Access, Proxy, ProxyBuilder};
+use ctxkit_proxy::{PageAccess, Proxy, ProxyBuilder};
 use ctxkit_testkit::{Scripted, Server, Strict};
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, task::JoinHandle};
@@ -46,7 +46,7 @@ pub(crate) struct Running {
 
 /// Settings for a proxy in front of `upstream`, with a small window.
 pub(crate) fn builder(upstream: &str) -> ProxyBuilder {
-    Proxy::builder().upstream(upstream).window(WINDOW).access(Access::Loopback)
+    Proxy::builder().upstream(upstream).window(WINDOW).access(PageAccess::Loopback)
 }
 
 impl Running {

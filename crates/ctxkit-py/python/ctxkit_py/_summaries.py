@@ -69,6 +69,6 @@ def _failure_reported(work: _native.Fitting) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # noqa: BLE001
-        will_ask_again = work.fail(*_refusal.read(error))
+        will_ask_again = work.fail(*_refusal.read(error), repr(error))
         if not will_ask_again:
             warnings.warn(f"the summarizer failed:\n{traceback.format_exc()}", ContextWarning, 2)

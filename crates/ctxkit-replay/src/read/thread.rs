@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use ctxkit_core::{Message, Reply, Role, ToolResult};
-use ctxkit_thread::{Change, FileStore, Logged, Thread, ThreadId};
+use ctxkit_thread::{
+    Change, FileStore, Thread, ThreadId,
+    internal::{Logged, ThreadInternals as _},
+};
 use serde_json::Value;
 
 use super::{Format, ReadErrorKind};

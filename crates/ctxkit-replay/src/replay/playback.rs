@@ -1,7 +1,7 @@
 use std::{collections::BTreeMap, slice, time::SystemTime};
 
 use ctxkit_compact::{CannotFit, CompactError, Compaction, Engine, RequestRow, Situation};
-use ctxkit_core::{Message, Reply, Request, Usage, is_notice};
+use ctxkit_core::{Message, Reply, Request, Usage, internal::is_notice};
 use ctxkit_thread::{Importer, RepairKind, Thread, ThreadError, ThreadWording};
 
 use super::{

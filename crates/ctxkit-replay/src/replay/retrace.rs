@@ -8,8 +8,11 @@ use std::{
 };
 
 use ctxkit_compact::{Compactor, Engine, Situation, Span, Summarizer, SummaryError};
-use ctxkit_core::{BoxFuture, LlmError, Model, Usage};
-use ctxkit_thread::{Event, Logged, Thread};
+use ctxkit_core::{LlmError, Model, Usage, async_trait};
+use ctxkit_thread::{
+    Event, Thread,
+    internal::{Logged, ThreadInternals as _},
+};
 
 use super::Contender;
 
@@ -150,13 +153,10 @@ impl Narratives {
     }
 }
 
+#[async_trait]
 impl Summarizer for Narratives {
-    fn summarize<'a>(
-        &'a self,
-        _: &'a Span,
-        _: &'a mut Usage,
-    ) -> BoxFuture<'a, Result<String, SummaryError>> {
+    async fn summarize(&self, _: &Span, _: &mut Usage) -> Result<String, SummaryError> {
         let missing = || LlmError::unavailable("the recorded run got no summary here").into();
-        Box::pin(std::future::ready(self.queue().pop_front().ok_or_else(missing)))
+        self.queue().pop_front().ok_or_else(missing)
     }
 }

@@ -6,7 +6,10 @@ use ctxkit_core::{
     Estimate, Limits, Message, Model, O200k, Role, TokenCounter, Tokens, ToolOutput,
 };
 use ctxkit_replay::{RecordKind, Run};
-use ctxkit_thread::{Gauge, Thread};
+use ctxkit_thread::{
+    Thread,
+    internal::{Gauge, ThreadInternals as _, ViewInternals as _},
+};
 
 use crate::recordings;
 

@@ -3,7 +3,9 @@
 use std::{collections::HashMap, sync::Mutex};
 
 use ctxkit_compact::Compactor;
-use ctxkit_core::{Block, Limits, Message, O200k, Request, TokenCounter, Tokens, is_notice};
+use ctxkit_core::{
+    Block, Limits, Message, O200k, Request, TokenCounter, Tokens, internal::is_notice,
+};
 use ctxkit_replay::{Contender, RecordKind, Replay, Run};
 use ctxkit_testkit::check;
 use futures::executor::block_on;

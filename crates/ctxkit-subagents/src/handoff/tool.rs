@@ -1,4 +1,4 @@
-use ctxkit_core::{Access, BoxFuture, Tool, ToolContext, ToolOutput, ToolSpec};
+use ctxkit_core::{Access, Tool, ToolContext, ToolOutput, ToolSpec, async_trait};
 use ctxkit_thread::Thread;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -47,6 +47,7 @@ impl<F: Fn(HandoffDraft)> HandoffTool<F> {
     }
 }
 
+#[async_trait]
 impl<F: Fn(HandoffDraft) + Send + Sync> Tool for HandoffTool<F> {
     fn spec(&self) -> &ToolSpec {
         &self.spec
@@ -56,7 +57,7 @@ impl<F: Fn(HandoffDraft) + Send + Sync> Tool for HandoffTool<F> {
         Access::Read
     }
 
-    fn call<'a>(&'a self, arguments: &'a str, caller: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(ToolOutput::serve(arguments, move |arguments| self.serve(arguments, caller)))
+    async fn call(&self, arguments: &str, caller: ToolContext) -> ToolOutput {
+        ToolOutput::serve(arguments, move |arguments| self.serve(arguments, caller)).await
     }
 }

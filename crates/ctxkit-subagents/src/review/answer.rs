@@ -1,9 +1,9 @@
 //! Reading findings from a check's answer. What is in doubt is a failure, never a pass.
 
-use ctxkit_assemble::{Check, Workspace};
+use ctxkit_assemble::{Check, Severity, Workspace};
 use serde_json::{Deserializer, Value};
 
-use super::{Finding, Severity};
+use super::Finding;
 
 /// The findings of every verdict in `answer`, or why it has none. A verdict is a JSON object that
 /// starts a line, so that one which a sentence only speaks of does not count.

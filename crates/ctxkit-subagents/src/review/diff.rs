@@ -3,7 +3,7 @@
 use std::io::Read as _;
 
 use ctxkit_assemble::Workspace;
-use ctxkit_compact::head;
+use ctxkit_compact::internal::head;
 use ctxkit_core::{Estimate, TokenCounter as _, Tokens, quote};
 use diffy::{
     Hunk, Line,

@@ -1,6 +1,6 @@
 use std::{cmp::Reverse, collections::HashMap, fmt};
 
-use ctxkit_assemble::Diagnostic;
+use ctxkit_assemble::{Diagnostic, Severity};
 use ctxkit_core::{Spending, Usage, internal};
 use ctxkit_thread::ThreadId;
 use serde::Serialize;
@@ -94,10 +94,10 @@ impl fmt::Display for Verdict {
         for CheckRun { name, failure, missing_tools, .. } in &self.checks {
             if !missing_tools.is_empty() {
                 let tools = missing_tools.join(", ");
-                writeln!(f, "{}", one_line(&format!("check {name}: not on offer: {tools}")))?;
+                writeln!(f, "{}", printable(&format!("check {name}: not on offer: {tools}")))?;
             }
             if let Some(failure) = failure {
-                writeln!(f, "{}", one_line(&format!("check {name}: {failure}")))?;
+                writeln!(f, "{}", printable(&format!("check {name}: {failure}")))?;
             }
         }
         self.findings.iter().try_for_each(|finding| writeln!(f, "{finding}"))?;
@@ -182,51 +182,13 @@ impl fmt::Display for Finding {
             (None, _) => String::new(),
         };
         let checks = [std::slice::from_ref(&self.check), &self.also].concat().join(", ");
-        f.write_str(&one_line(&format!("{place}{}: {} ({checks})", self.severity, self.message)))
+        f.write_str(&printable(&format!("{place}{}: {} ({checks})", self.severity, self.message)))
     }
 }
 
 /// A model wrote the text, and a terminal will show it.
-fn one_line(text: &str) -> String {
+fn printable(text: &str) -> String {
     internal::one_line(text, usize::MAX)
-}
-
-/// How much a finding matters, from least to most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Severity {
-    /// Also written `info`, `nit`, `minor` or `P3`.
-    Low,
-    /// Also written `warning` or `P2`. It is the default.
-    Medium,
-    /// Also written `error`, `major` or `P1`.
-    High,
-    /// Also written `blocker` or `P0`.
-    Critical,
-}
-
-impl Severity {
-    pub(super) fn read(word: &str) -> Option<Self> {
-        Some(match &*word.trim().to_ascii_lowercase() {
-            "low" | "info" | "nit" | "minor" | "p3" => Self::Low,
-            "medium" | "warning" | "p2" => Self::Medium,
-            "high" | "error" | "major" | "p1" => Self::High,
-            "critical" | "blocker" | "p0" => Self::Critical,
-            _ => return None,
-        })
-    }
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Low => "low",
-            Self::Medium => "medium",
-            Self::High => "high",
-            Self::Critical => "critical",
-        })
-    }
 }
 
 /// Makes one of findings that say the same of one line. Those worded differently stay apart, since

@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use ctxkit_assemble::{MemoryFiles, Trust, Workspace};
 use ctxkit_core::{
-    Access, BoxFuture, Limits, Llm, Reply, Tool, ToolCall, ToolContext, ToolOutput, ToolSpec, Usage,
+    Access, Limits, Llm, Reply, Tool, ToolCall, ToolContext, ToolOutput, ToolSpec, Usage,
+    async_trait,
 };
 use ctxkit_subagents::{Brief, Outcome, Report, Runner, Subagents};
 use ctxkit_thread::{Preamble, Thread};
@@ -56,22 +57,24 @@ impl Loop {
     }
 }
 
+#[async_trait]
 impl Runner for Loop {
-    fn run(&self, brief: Brief, context: ToolContext) -> BoxFuture<'_, Report> {
-        Box::pin(self.work(brief, context))
+    async fn run(&self, brief: Brief, context: ToolContext) -> Report {
+        self.work(brief, context).await
     }
 }
 
 /// A runner made of a closure.
 pub(crate) struct Run<F>(pub(crate) F);
 
+#[async_trait]
 impl<F, R> Runner for Run<F>
 where
     F: Fn(Brief, ToolContext) -> R + Send + Sync,
     R: Future<Output = Report> + Send + 'static,
 {
-    fn run(&self, brief: Brief, context: ToolContext) -> BoxFuture<'_, Report> {
-        Box::pin((self.0)(brief, context))
+    async fn run(&self, brief: Brief, context: ToolContext) -> Report {
+        (self.0)(brief, context).await
     }
 }
 
@@ -111,6 +114,7 @@ pub(crate) fn done(text: &str) -> Report {
 
 struct Named(ToolSpec, Access);
 
+#[async_trait]
 impl Tool for Named {
     fn spec(&self) -> &ToolSpec {
         &self.0
@@ -120,8 +124,8 @@ impl Tool for Named {
         self.1
     }
 
-    fn call<'a>(&'a self, _: &'a str, _: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(async { format!("{} ran", self.0.name).into() })
+    async fn call(&self, _: &str, _: ToolContext) -> ToolOutput {
+        format!("{} ran", self.0.name).into()
     }
 }
 

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use ctxkit_core::{BoxFuture, Reply, ToolOutput};
+use ctxkit_core::{Reply, ToolOutput, async_trait};
 use ctxkit_subagents::{Librarian, Page, RepoEntry, RepoError, RepoHost, RepoMatch, RepoPath};
 use ctxkit_testkit::{Scripted, Strict};
 use serde_json::{Value, json};
@@ -11,22 +11,23 @@ use crate::host::*;
 struct Shelf(Option<RepoError>);
 
 impl Shelf {
-    fn give<T: Send + 'static>(&self, value: T) -> BoxFuture<'_, Result<T, RepoError>> {
-        Box::pin(std::future::ready(self.0.clone().map_or(Ok(value), Err)))
+    fn give<T>(&self, value: T) -> Result<T, RepoError> {
+        self.0.clone().map_or(Ok(value), Err)
     }
 }
 
+#[async_trait]
 impl RepoHost for Shelf {
     fn description(&self) -> String {
         "A shelf.".into()
     }
 
-    fn search<'a>(
-        &'a self,
-        query: &'a str,
-        repo: Option<&'a str>,
-        cursor: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<Page<RepoMatch>, RepoError>> {
+    async fn search(
+        &self,
+        query: &str,
+        repo: Option<&str>,
+        cursor: Option<&str>,
+    ) -> Result<Page<RepoMatch>, RepoError> {
         let found = RepoMatch::new(RepoPath::new(repo.unwrap_or("any"), "a.rs"), Some(3), query);
         if query == "bulky" {
             let start: usize = cursor.map_or(0, |cursor| cursor.parse().unwrap());
@@ -43,15 +44,11 @@ impl RepoHost for Shelf {
         })
     }
 
-    fn list<'a>(
-        &'a self,
-        folder: &'a RepoPath,
-        _: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<Page<RepoEntry>, RepoError>> {
+    async fn list(&self, folder: &RepoPath, _: Option<&str>) -> Result<Page<RepoEntry>, RepoError> {
         self.give(Page::new([RepoEntry::folder("src"), RepoEntry::file(folder.to_string())], None))
     }
 
-    fn read<'a>(&'a self, _: &'a RepoPath) -> BoxFuture<'a, Result<String, RepoError>> {
+    async fn read(&self, _: &RepoPath) -> Result<String, RepoError> {
         self.give(format!("{}\n{}", "é".repeat(9_000), "a line of the file\n".repeat(2_999)))
     }
 }

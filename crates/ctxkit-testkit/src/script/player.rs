@@ -245,8 +245,12 @@ impl<S: Subject> Player<'_, S> {
     /// The invariants that a model cannot check.
     fn inspect(&self, request: &Request, is_rewritten: bool) -> Vec<Violation> {
         let State { branch, sent, .. } = &self.state;
-        let kept = branch.latest.iter().chain(branch.pins.values());
-        let mut violations = check::faithful(request, kept.map(|&number| self.texts.whole(number)));
+        let whole = |number: &usize| self.texts.whole(*number);
+        let mut violations = check::faithful(request, branch.latest.iter().map(whole));
+        if branch.is_latest_again && self.subject.keeps_summaries_when_going_back() {
+            violations.retain(|violation| violation.rule != Rule::TextRepeated);
+        }
+        violations.extend(check::faithful(request, branch.pins.values().map(whole)));
         violations.extend(check::isolated(request, self.texts.foreign_to(branch)));
         if let (Some(sent), false) = (sent, is_rewritten) {
             violations.extend(check::stable(sent, request));

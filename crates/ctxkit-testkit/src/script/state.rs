@@ -40,6 +40,8 @@ pub(super) struct Branch {
     /// In rising order.
     pub(super) texts: Vec<usize>,
     pub(super) latest: Option<usize>,
+    /// Whether that message is the latest again, because those after it were taken back.
+    pub(super) is_latest_again: bool,
     pub(super) pins: BTreeMap<Arc<str>, usize>,
     pub(super) pending: Vec<ToolCall>,
     /// Whether the user's side spoke last.
@@ -67,6 +69,7 @@ impl State {
         self.before.push(self.branch.clone());
         let branch = &mut self.branch;
         branch.texts.push(text);
+        branch.is_latest_again = false;
         branch.interjected |= !branch.pending.is_empty();
         (branch.latest, branch.awaits_reply) = (Some(text), true);
     }
@@ -91,6 +94,7 @@ impl State {
 
     pub(super) fn restore(&mut self, message: usize) {
         self.branch = self.before.drain(message..).next().unwrap_or_default();
+        self.branch.is_latest_again = true;
         self.sent = None;
     }
 }

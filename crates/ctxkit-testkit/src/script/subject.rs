@@ -31,6 +31,13 @@ pub trait Subject {
         None
     }
 
+    /// Whether a summary stays when the agent goes back to a message that it covers, as it does with
+    /// `ctxkit::manage`. That message is then sent whole, and the summary may quote it too. By
+    /// default the latest message must be in a request exactly once.
+    fn keeps_summaries_when_going_back(&self) -> bool {
+        false
+    }
+
     /// The counter by which its requests must fit.
     fn counter(&self) -> Arc<dyn TokenCounter> {
         Arc::new(Estimate)

@@ -12,9 +12,10 @@ use ctxkit_core::{Block, Limits, Llm as _, LlmError, Reply, Request, Tokens, Too
 use futures::{StreamExt as _, future, stream};
 
 use super::{
-    Fault, Received, State,
+    Fault, Received, State, anthropic, chat,
     failure::Failure,
-    wire::{self, Answer, Wire},
+    gemini, ollama, responses,
+    wire::{Answer, Wire},
 };
 use crate::{
     Dialect,
@@ -34,7 +35,7 @@ pub(super) struct Exchange<'a> {
 
 impl<'a> Exchange<'a> {
     pub(super) fn new(state: &'a State, received: &'a Received) -> Self {
-        Self { state, received, wire: wire::of(received.dialect) }
+        Self { state, received, wire: wire_of(received.dialect) }
     }
 
     /// Checks the key, and the model's name if one is given.
@@ -248,5 +249,15 @@ fn wait_headers(dialect: Dialect, wait: Duration) -> Vec<(header::HeaderName, He
         Dialect::Gemini => Vec::new(),
         Dialect::Anthropic | Dialect::Ollama => vec![seconds],
         Dialect::OpenAiChat | Dialect::OpenAiResponses => vec![seconds, millis],
+    }
+}
+
+fn wire_of(dialect: Dialect) -> &'static dyn Wire {
+    match dialect {
+        Dialect::Anthropic => &anthropic::Anthropic,
+        Dialect::OpenAiChat => &chat::Chat,
+        Dialect::OpenAiResponses => &responses::Responses,
+        Dialect::Gemini => &gemini::Gemini,
+        Dialect::Ollama => &ollama::Ollama,
     }
 }

@@ -5,8 +5,8 @@ use std::fmt::Display;
 use ctxkit_core::{Block, Reply, ToolCall, Usage};
 use serde_json::{Map, Value};
 
-use super::{Received, anthropic, chat, failure::Failure, gemini, ollama, responses};
-use crate::{Dialect, check::Violation, seal::Scrutiny};
+use super::{Received, failure::Failure};
+use crate::{check::Violation, seal::Scrutiny};
 
 /// A reply to be written.
 pub(super) struct Answer<'a> {
@@ -49,16 +49,6 @@ pub(super) trait Wire: Sync {
     /// The end of a stream that fails.
     fn error_events(&self, failure: &Failure) -> String {
         data(self.error(failure))
-    }
-}
-
-pub(super) fn of(dialect: Dialect) -> &'static dyn Wire {
-    match dialect {
-        Dialect::Anthropic => &anthropic::Anthropic,
-        Dialect::OpenAiChat => &chat::Chat,
-        Dialect::OpenAiResponses => &responses::Responses,
-        Dialect::Gemini => &gemini::Gemini,
-        Dialect::Ollama => &ollama::Ollama,
     }
 }
 

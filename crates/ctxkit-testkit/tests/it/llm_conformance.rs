@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use ctxkit_core::{
-    BoxFuture, BoxStream, Delta, Limits, Llm, LlmError, Message, Model, Reply, Request, Tokens,
-    Usage,
+    BoxStream, Delta, Limits, Llm, LlmError, Message, Model, Reply, Request, Tokens, Usage,
+    async_trait,
 };
 use ctxkit_testkit::{Scripted, Strict, conformance};
 use futures::{StreamExt as _, executor::block_on, stream};
@@ -29,15 +29,16 @@ fn sound(window: u64) -> Client {
     }
 }
 
+#[async_trait]
 impl Llm for Client {
     fn model(&self) -> &Model {
         self.provider.model()
     }
 
-    fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Answer> {
+    async fn complete(&self, request: &Request) -> Answer {
         let mut request = request.clone();
         (self.send)(&mut request);
-        Box::pin(async move { (self.read)(self.provider.complete(&request).await) })
+        (self.read)(self.provider.complete(&request).await)
     }
 
     fn stream<'a>(&'a self, request: &'a Request) -> BoxStream<'a, Result<Delta, LlmError>> {

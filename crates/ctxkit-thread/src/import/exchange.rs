@@ -3,7 +3,8 @@
 use std::{mem, sync::Arc};
 
 use ctxkit_core::{
-    Block, Content, Reply, Role, ToolCall, ToolResult, internal::is_blank, is_notice,
+    Block, Content, Reply, Role, ToolCall, ToolResult,
+    internal::{is_blank, is_notice},
 };
 
 use super::{

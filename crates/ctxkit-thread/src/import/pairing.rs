@@ -1,11 +1,10 @@
 //! Reads a history an exchange at a time, and finds the result of each call.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    sync::Arc,
-};
+use std::collections::{HashMap, VecDeque};
 
-use ctxkit_core::{Accepts, Block, HostMessage, Message, Model, ModelId, Role, ToolResult};
+use ctxkit_core::{
+    Accepts, Block, HostMessage, Message, Model, ModelId, Role, ToolResult, internal::issued_by,
+};
 
 /// How many messages a result may come after the next reply, where the provider accepts that.
 pub(super) const LATE: usize = 64;
@@ -127,20 +126,4 @@ fn pair<'a>(messages: impl Iterator<Item = &'a Message> + Clone) -> Vec<Option<P
         }
     }
     results
-}
-
-/// A host's history is for the model that it is sent to, whoever its blocks say they are from.
-fn issued_by(mut message: Message, model: &ModelId) -> Message {
-    for block in &mut message.blocks {
-        match block {
-            Block::Reasoning(reasoning) if reasoning.issuer != *model => {
-                Arc::make_mut(reasoning).issuer = model.clone();
-            }
-            Block::Opaque(opaque) if opaque.provider != model.provider => {
-                Arc::make_mut(opaque).provider = model.provider.clone();
-            }
-            _ => {}
-        }
-    }
-    message
 }

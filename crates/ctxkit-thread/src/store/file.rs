@@ -11,7 +11,7 @@ use std::{
 };
 
 use blocking::unblock;
-use ctxkit_core::BoxFuture;
+use ctxkit_core::async_trait;
 use lock_file::LockFile;
 use thread_file::ThreadFile;
 
@@ -112,37 +112,35 @@ impl FileStore {
     }
 }
 
+#[async_trait]
 impl ThreadStore for FileStore {
-    fn append<'a>(
-        &'a self,
-        id: &'a ThreadId,
+    async fn append(
+        &self,
+        id: &ThreadId,
         position: usize,
-        events: &'a [Event],
-    ) -> BoxFuture<'a, Result<(), StoreError>> {
+        events: &[Event],
+    ) -> Result<(), StoreError> {
         let (file, events) = (self.file(id), events.to_vec());
-        Box::pin(async move { unblock(move || file.append(position, &events)).await })
+        unblock(move || file.append(position, &events)).await
     }
 
-    fn load<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<Loaded, StoreError>> {
+    async fn load(&self, id: &ThreadId) -> Result<Loaded, StoreError> {
         let file = self.file(id);
-        Box::pin(async { unblock(move || file.load()).await })
+        unblock(move || file.load()).await
     }
 
-    fn list<'a>(
-        &'a self,
-        query: &'a ThreadQuery,
-    ) -> BoxFuture<'a, Result<Vec<ThreadInfo>, StoreError>> {
+    async fn list(&self, query: &ThreadQuery) -> Result<Vec<ThreadInfo>, StoreError> {
         let (store, query) = (self.clone(), query.clone());
-        Box::pin(async { unblock(move || store.list_now(&query)).await })
+        unblock(move || store.list_now(&query)).await
     }
 
-    fn delete<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<(), StoreError>> {
+    async fn delete(&self, id: &ThreadId) -> Result<(), StoreError> {
         let file = self.file(id);
-        Box::pin(async { unblock(move || file.delete()).await })
+        unblock(move || file.delete()).await
     }
 
-    fn lease<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<Lease, StoreError>> {
+    async fn lease(&self, id: &ThreadId) -> Result<Lease, StoreError> {
         let (store, id) = (self.clone(), id.clone());
-        Box::pin(async { unblock(move || store.lease_now(id)).await })
+        unblock(move || store.lease_now(id)).await
     }
 }

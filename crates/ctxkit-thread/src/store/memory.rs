@@ -5,7 +5,7 @@ use std::{
     time::SystemTime,
 };
 
-use ctxkit_core::BoxFuture;
+use ctxkit_core::async_trait;
 
 use super::{Lease, Loaded, StoreError, ThreadInfo, ThreadQuery, ThreadStore, unstored};
 use crate::{Event, ThreadId};
@@ -36,75 +36,63 @@ impl MemoryStore {
     }
 }
 
+#[async_trait]
 impl ThreadStore for MemoryStore {
-    fn append<'a>(
-        &'a self,
-        id: &'a ThreadId,
+    async fn append(
+        &self,
+        id: &ThreadId,
         position: usize,
-        events: &'a [Event],
-    ) -> BoxFuture<'a, Result<(), StoreError>> {
-        Box::pin(async move {
-            let mut threads = self.threads();
-            let stored = threads.get(id).map_or(&[][..], |stored| &stored.events);
-            let overlap = stored.get(position..).unwrap_or_default();
-            let new = unstored(id, position, events, stored.len(), overlap)?;
-            let Some(first) = new.first() else { return Ok(()) };
+        events: &[Event],
+    ) -> Result<(), StoreError> {
+        let mut threads = self.threads();
+        let stored = threads.get(id).map_or(&[][..], |stored| &stored.events);
+        let overlap = stored.get(position..).unwrap_or_default();
+        let new = unstored(id, position, events, stored.len(), overlap)?;
+        let Some(first) = new.first() else { return Ok(()) };
 
-            let now = SystemTime::now();
-            let stored = threads.entry(id.clone()).or_insert_with(|| Stored {
-                info: ThreadInfo {
-                    origin: first.origin().cloned(),
-                    ..ThreadInfo::new(id.clone(), now)
-                },
-                events: Vec::new(),
-            });
-            stored.info.changed = now;
-            if let Some(title) = new.iter().rev().find_map(Event::title) {
-                stored.info.title = Some(title.into());
-            }
-            if let Some(labels) = new.iter().rev().find_map(Event::labels) {
-                stored.info.labels = labels.clone();
-            }
-            stored.events.extend_from_slice(new);
-            Ok(())
-        })
+        let now = SystemTime::now();
+        let stored = threads.entry(id.clone()).or_insert_with(|| Stored {
+            info: ThreadInfo {
+                origin: first.origin().cloned(),
+                ..ThreadInfo::new(id.clone(), now)
+            },
+            events: Vec::new(),
+        });
+        stored.info.changed = now;
+        if let Some(title) = new.iter().rev().find_map(Event::title) {
+            stored.info.title = Some(title.into());
+        }
+        if let Some(labels) = new.iter().rev().find_map(Event::labels) {
+            stored.info.labels = labels.clone();
+        }
+        stored.events.extend_from_slice(new);
+        Ok(())
     }
 
-    fn load<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<Loaded, StoreError>> {
-        Box::pin(async move {
-            let events = self.threads().get(id).map(|stored| stored.events.clone());
-            Loaded::from_events(id, events.unwrap_or_default())
-        })
+    async fn load(&self, id: &ThreadId) -> Result<Loaded, StoreError> {
+        let events = self.threads().get(id).map(|stored| stored.events.clone());
+        Loaded::from_events(id, events.unwrap_or_default())
     }
 
-    fn list<'a>(
-        &'a self,
-        query: &'a ThreadQuery,
-    ) -> BoxFuture<'a, Result<Vec<ThreadInfo>, StoreError>> {
-        Box::pin(async move {
-            let mut all: Vec<_> = self.threads().values().map(|it| it.info.clone()).collect();
-            all.sort_by(ThreadInfo::newest_first);
-            Ok(query.select(all.into_iter()))
-        })
+    async fn list(&self, query: &ThreadQuery) -> Result<Vec<ThreadInfo>, StoreError> {
+        let mut all: Vec<_> = self.threads().values().map(|it| it.info.clone()).collect();
+        all.sort_by(ThreadInfo::newest_first);
+        Ok(query.select(all.into_iter()))
     }
 
-    fn delete<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<(), StoreError>> {
-        Box::pin(async move {
-            self.threads().remove(id).map(drop).ok_or_else(|| StoreError::NotFound(id.clone()))
-        })
+    async fn delete(&self, id: &ThreadId) -> Result<(), StoreError> {
+        self.threads().remove(id).map(drop).ok_or_else(|| StoreError::NotFound(id.clone()))
     }
 
-    fn lease<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<Lease, StoreError>> {
-        Box::pin(async move {
-            let mut leases = self.leases.lock().unwrap_or_else(PoisonError::into_inner);
-            leases.retain(|_, token| token.strong_count() > 0);
-            if leases.contains_key(id) {
-                return Err(StoreError::InUse(id.clone()));
-            }
-            let token = Arc::new(());
-            leases.insert(id.clone(), Arc::downgrade(&token));
-            Ok(Lease::new(token))
-        })
+    async fn lease(&self, id: &ThreadId) -> Result<Lease, StoreError> {
+        let mut leases = self.leases.lock().unwrap_or_else(PoisonError::into_inner);
+        leases.retain(|_, token| token.strong_count() > 0);
+        if leases.contains_key(id) {
+            return Err(StoreError::InUse(id.clone()));
+        }
+        let token = Arc::new(());
+        leases.insert(id.clone(), Arc::downgrade(&token));
+        Ok(Lease::new(token))
     }
 }
 

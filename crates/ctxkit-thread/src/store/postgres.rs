@@ -9,7 +9,7 @@ mod url;
 use std::{fmt, sync::Arc};
 
 use blocking::unblock;
-use ctxkit_core::BoxFuture;
+use ctxkit_core::async_trait;
 use deadpool_postgres::Transaction;
 use error::query_failed;
 use pool::Pool;
@@ -224,52 +224,46 @@ impl PostgresStore {
     }
 }
 
+#[async_trait]
 impl ThreadStore for PostgresStore {
-    fn append<'a>(
-        &'a self,
-        id: &'a ThreadId,
+    async fn append(
+        &self,
+        id: &ThreadId,
         position: usize,
-        events: &'a [Event],
-    ) -> BoxFuture<'a, Result<(), StoreError>> {
-        Box::pin(self.pool.in_time("save to PostgreSQL", self.append_now(id, position, events)))
+        events: &[Event],
+    ) -> Result<(), StoreError> {
+        self.pool.in_time("save to PostgreSQL", self.append_now(id, position, events)).await
     }
 
-    fn load<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<Loaded, StoreError>> {
-        Box::pin(async move {
-            let (tenant, thread) = (&*self.tenant, id.as_str());
-            let key = [(&tenant as _, Type::TEXT), (&thread as _, Type::TEXT)];
-            let rows = self.select(LOAD, &key).await?;
-            let id = id.clone();
-            unblock(move || read_thread(&id, &rows)).await
-        })
+    async fn load(&self, id: &ThreadId) -> Result<Loaded, StoreError> {
+        let (tenant, thread) = (&*self.tenant, id.as_str());
+        let key = [(&tenant as _, Type::TEXT), (&thread as _, Type::TEXT)];
+        let rows = self.select(LOAD, &key).await?;
+        let id = id.clone();
+        unblock(move || read_thread(&id, &rows)).await
     }
 
-    fn list<'a>(
-        &'a self,
-        query: &'a ThreadQuery,
-    ) -> BoxFuture<'a, Result<Vec<ThreadInfo>, StoreError>> {
-        Box::pin(async move {
-            let (tenant, title) = (&*self.tenant, fold_case(&query.title).into_bytes());
-            let (limit, labels) = (query.limit.map(big), label_pairs(&query.labels));
-            let wanted = [
-                (&tenant as _, Type::TEXT),
-                (&title as _, Type::BYTEA),
-                (&limit as _, Type::INT8),
-                (&labels as _, Type::TEXT_ARRAY),
-            ];
-            let rows = self.select(LIST, &wanted).await?;
-            let read = |row: &Row| read_info(row).map_err(query_failed).transpose();
-            rows.iter().filter_map(read).collect()
-        })
+    async fn list(&self, query: &ThreadQuery) -> Result<Vec<ThreadInfo>, StoreError> {
+        let (tenant, title) = (&*self.tenant, fold_case(&query.title).into_bytes());
+        let (limit, labels) = (query.limit.map(big), label_pairs(&query.labels));
+        let wanted = [
+            (&tenant as _, Type::TEXT),
+            (&title as _, Type::BYTEA),
+            (&limit as _, Type::INT8),
+            (&labels as _, Type::TEXT_ARRAY),
+        ];
+        let rows = self.select(LIST, &wanted).await?;
+        let read = |row: &Row| read_info(row).map_err(query_failed).transpose();
+        rows.iter().filter_map(read).collect()
     }
 
-    fn delete<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<(), StoreError>> {
-        Box::pin(self.pool.in_time("delete from PostgreSQL", self.delete_now(id)))
+    async fn delete(&self, id: &ThreadId) -> Result<(), StoreError> {
+        self.pool.in_time("delete from PostgreSQL", self.delete_now(id)).await
     }
 
-    fn lease<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<Lease, StoreError>> {
+    async fn lease(&self, id: &ThreadId) -> Result<Lease, StoreError> {
         let take = async { lease::take(self.pool.connection().await?, &self.tenant, id).await };
-        Box::pin(self.pool.in_time("take a lease in PostgreSQL", take))
+        self.pool.in_time("take a lease in PostgreSQL", take).await
     }
 }
 

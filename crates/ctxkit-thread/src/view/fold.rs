@@ -6,8 +6,9 @@ use ctxkit_core::{Accepts, Block, Pin, Role, Stop, Tokens, ToolResult, Touch, To
 
 use super::View;
 use crate::{
-    EntryId, EntryKind, Gauge, Item, Part, PartState, Preamble, Repair, RepairKind, ThreadError,
+    EntryId, EntryKind, Item, Part, PartState, Preamble, Repair, RepairKind, ThreadError,
     event::{Answered, Counted, Kind, Outcome, Replied, Words},
+    gauge::Gauge,
     item::is_reasoning,
     repair::{Mended, Mender},
 };

@@ -1,6 +1,6 @@
 use std::collections::VecDeque;
 
-use ctxkit_core::{Block, Tokens, fingerprint::Fingerprint};
+use ctxkit_core::{Block, Tokens, internal::fingerprint::Fingerprint};
 
 use crate::{EntryId, Item, Part};
 

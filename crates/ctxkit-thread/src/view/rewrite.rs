@@ -77,7 +77,7 @@ impl View {
         for change in changes {
             let start = match change {
                 Change::Clear { part, .. }
-                | Change::Cut { part, .. }
+                | Change::Shorten { part, .. }
                 | Change::Arguments { part, .. }
                 | Change::DropImages { part, .. }
                 | Change::RefusedMedia(part) => self.change_part(*part, change),
@@ -188,8 +188,9 @@ impl View {
 }
 
 fn replacement(part: &Part, change: &Change, wording: &ThreadWording) -> Result<Block, Rule> {
-    if let Change::Clear { note, .. } | Change::Cut { note, .. } | Change::DropImages { note, .. } =
-        change
+    if let Change::Clear { note, .. }
+    | Change::Shorten { note, .. }
+    | Change::DropImages { note, .. } = change
         && is_blank(note)
     {
         return Err(Rule::Blank);
@@ -220,7 +221,7 @@ fn replacement(part: &Part, change: &Change, wording: &ThreadWording) -> Result<
         }
         (Change::DropImages { note, .. }, _) => without_media(note)?,
         (Change::RefusedMedia(_), _) => without_media(&wording.refused_media)?,
-        (Change::Cut { head, tail, note, .. }, current) => match (&part.original, current) {
+        (Change::Shorten { head, tail, note, .. }, current) => match (&part.original, current) {
             (Block::Text(text), _) => cut(text, *head, *tail, note)?.into(),
             (Block::ToolResult(original), Block::ToolResult(result)) => {
                 let text = cut(&original.text(), *head, *tail, note)?.into();

@@ -1,12 +1,14 @@
 //! Each kind of change, and each rule that refuses one.
 
 use ctxkit_core::{Block, Content, Message, Opaque, Role, ToolOutput, ToolResult};
-use ctxkit_thread::{Change, EntryId, Item, PartId, PartState, Rule, Thread};
+use ctxkit_thread::{
+    Change, EntryId, Item, PartId, PartState, Rule, Thread, internal::ViewInternals as _,
+};
 
 use crate::fixture::*;
 
 fn cut(part: PartId, head: usize, tail: usize) -> Change {
-    Change::Cut { part, head, tail, note: "…".into() }
+    Change::Shorten { part, head, tail, note: "…".into() }
 }
 
 fn arguments(part: PartId, arguments: &str) -> Change {
@@ -223,7 +225,7 @@ fn notes_and_summaries_are_not_blank() {
     let (part, note) = (step(&mut thread, "a", "one"), || " \n".into());
     let changes = [
         Change::Clear { part, note: note() },
-        Change::Cut { part, head: 1, tail: 1, note: note() },
+        Change::Shorten { part, head: 1, tail: 1, note: note() },
         Change::DropImages { part, note: note() },
         Change::Summarize { through: part.entry(), text: note() },
     ];

@@ -1,17 +1,18 @@
 //! The stored format.
 //!
-//! The files in `tests/format-1` and `tests/format-2` are released: a change that needs them edited breaks the threads
-//! that users have stored.
+//! The files in `tests/format-1` and `tests/format-2` are released: a change that needs them
+//! edited breaks the threads that users have stored.
 
 use std::{fs, path::Path, sync::Arc, time::Duration};
 
 use ctxkit_core::{
-    Block, Content, Image, Limits, Message, Model, Opaque, Overflow, Pin, PinKind, Prices,
+    Block, Content, Image, Limits, Message, Model, Opaque, Overflow, Pin, PinKind, Prices, Purpose,
     Reasoning, Reply, Request, Role, Stop, ToolCall, ToolOutput, ToolResult, ToolSpec, Touch,
     Usage,
 };
 use ctxkit_thread::{
     Change, Event, FileStore, Origin, Preamble, Thread, ThreadError, ThreadId, ThreadStore,
+    internal::{ThreadInternals as _, ViewInternals as _},
 };
 use futures::executor::block_on;
 use serde_json::{Value, json};
@@ -74,7 +75,7 @@ fn sample() -> Thread {
     let step = calls[0].slot().entry();
     let changes = [
         Change::DropImages { part: calls[0].slot(), note: "[no image]".into() },
-        Change::Cut { part: calls[1].slot(), head: 1, tail: 5, note: "[cut]".into() },
+        Change::Shorten { part: calls[1].slot(), head: 1, tail: 5, note: "[cut]".into() },
         clear(calls[2].slot()),
         Change::Arguments { part: step.part(1), arguments: r#"{"short":true}"#.into() },
         Change::DropReasoning(step),
@@ -134,6 +135,16 @@ fn this_version_writes_the_sample_of_its_format_byte_for_byte() {
     let sample = released().with_file_name("format-2").join("T-sample.jsonl");
     let expected = fs::read_to_string(sample).unwrap();
     assert_eq!(written.lines().collect::<Vec<_>>(), expected.lines().collect::<Vec<_>>());
+}
+
+#[test]
+fn the_sample_of_a_recorded_run_opens_with_its_labels_policy_and_spending() {
+    let store = FileStore::new(released().with_file_name("format-2"));
+    let thread = block_on(store.load(&id("T-run"))).unwrap().thread;
+    assert_eq!(thread.labels()["arm"], "lean");
+    assert_eq!(thread.policy().unwrap().name, "lean");
+    assert_eq!(thread.spending().only(Purpose::Summaries).usage(), Usage::new(900, 40));
+    assert!(thread.view().request().unwrap().messages[0].text().contains("The summary."));
 }
 
 #[test]

@@ -1,7 +1,10 @@
 //! From our counts to the provider's.
 
 use ctxkit_core::{Block, Overflow, Reply, Tokens, Usage};
-use ctxkit_thread::{Gauge, Thread};
+use ctxkit_thread::{
+    Thread,
+    internal::{Gauge, ThreadInternals as _, ViewInternals as _},
+};
 
 use crate::fixture::*;
 

@@ -1,7 +1,7 @@
 //! Pins and the preamble.
 
 use ctxkit_core::{Pin, PinKind, ToolOutput, ToolSpec};
-use ctxkit_thread::{Change, Preamble, Rule, Thread, ThreadError};
+use ctxkit_thread::{Change, Preamble, Rule, Thread, ThreadError, internal::SYSTEM_KEY};
 use serde_json::{Value, json};
 
 use crate::fixture::*;
@@ -88,7 +88,7 @@ fn a_skill_can_be_unloaded_and_loaded_again() {
     let mut thread = started();
     let skill = Pin::new(PinKind::Skill, "k", "body");
     let id = thread.pin(skill.clone()).unwrap();
-    let cut = Change::Cut { part: id.part(0), head: 1, tail: 1, note: "…".into() };
+    let cut = Change::Shorten { part: id.part(0), head: 1, tail: 1, note: "…".into() };
     assert_eq!(refusal(&mut thread, cut), Rule::Pin);
     thread.change([clear(id.part(0))]).unwrap();
     assert_eq!((thread.view().pin("k"), texts(&thread)), (None, vec![]));
@@ -107,7 +107,7 @@ fn the_preamble_is_the_system_prompt_and_the_tools() {
     let request = reloaded(&thread).view().request().unwrap();
     assert_eq!(request.system.as_deref(), Some("Be brief.\n\nv1"));
     assert_eq!((&*request.tools, thread.view().preamble()), (&[tool][..], &preamble));
-    assert_eq!(thread.view().pin(Preamble::SYSTEM_KEY).unwrap().kind, PinKind::System);
+    assert_eq!(thread.view().pin(SYSTEM_KEY).unwrap().kind, PinKind::System);
 }
 
 #[test]

@@ -6,7 +6,10 @@ use ctxkit_core::{
     Block, Content, Message, Model, Opaque, Pin, PinKind, Reply, Request, Role, TokenCounter as _,
     Tokens, ToolOutput, Touch, Usage,
 };
-use ctxkit_thread::{Change, Preamble, Thread};
+use ctxkit_thread::{
+    Change, Preamble, Thread,
+    internal::{ThreadInternals as _, ViewInternals as _},
+};
 use fastrand::Rng;
 use proptest::{prelude::*, test_runner::RngSeed};
 
@@ -41,7 +44,9 @@ fn change(thread: &Thread, rng: &mut Rng) -> Option<Change> {
     let item = rng.choice(thread.view().items())?;
     let part = item.id().part(rng.usize(..item.parts().len().max(1)));
     Some(match rng.u8(..8) {
-        0 => Change::Cut { part, head: rng.usize(..3), tail: rng.usize(..3), note: "…".into() },
+        0 => {
+            Change::Shorten { part, head: rng.usize(..3), tail: rng.usize(..3), note: "…".into() }
+        }
         1 => Change::Arguments { part, arguments: r#"{"a":1}"#.into() },
         2 => Change::DropImages { part, note: "no image".into() },
         3 => Change::DropReasoning(item.id()),

@@ -1,7 +1,10 @@
 //! Reasoning and opaque blocks, and changing the model.
 
 use ctxkit_core::{Block, Message, Model, ModelId, Opaque, Reasoning, Reply, Role, Tokens, Usage};
-use ctxkit_thread::{Change, Gauge, PartId, Preamble, RepairKind, Thread};
+use ctxkit_thread::{
+    Change, PartId, Preamble, RepairKind, Thread,
+    internal::{Gauge, ThreadInternals as _, ViewInternals as _},
+};
 
 use crate::fixture::*;
 

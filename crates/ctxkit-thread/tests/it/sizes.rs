@@ -9,7 +9,7 @@ use ctxkit_core::{
     Block, Content, Estimate, Image, Limits, Message, Opaque, Pin, PinKind, Reasoning, Role,
     TokenCounter, Tokens, ToolCall, ToolOutput, ToolSpec,
 };
-use ctxkit_thread::{Change, Preamble, Source, Thread};
+use ctxkit_thread::{Change, Preamble, Source, Thread, internal::ViewInternals as _};
 use serde_json::json;
 
 use crate::fixture::*;

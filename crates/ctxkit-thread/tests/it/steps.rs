@@ -3,7 +3,7 @@
 use ctxkit_core::{Block, Message, Role, Tokens, ToolCall, ToolOutput, ToolResult, Touch};
 use ctxkit_thread::{
     Change, EntryId, EntryKind, Item, Origin, PartState, Thread, ThreadError, ThreadId,
-    ThreadWording,
+    ThreadWording, internal::ViewInternals as _,
 };
 
 use crate::fixture::*;

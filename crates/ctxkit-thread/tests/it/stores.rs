@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::SystemTime};
 
-use ctxkit_core::BoxFuture;
+use ctxkit_core::async_trait;
 use ctxkit_testkit::conformance;
 use ctxkit_thread::{
     Event, FileStore, Loaded, MemoryStore, StoreError, ThreadId, ThreadInfo, ThreadQuery,
@@ -91,48 +91,40 @@ enum Flaw {
 
 struct Flawed(MemoryStore, Flaw);
 
+#[async_trait]
 impl ThreadStore for Flawed {
-    fn append<'a>(
-        &'a self,
-        id: &'a ThreadId,
+    async fn append(
+        &self,
+        id: &ThreadId,
         position: usize,
-        events: &'a [Event],
-    ) -> BoxFuture<'a, Result<(), StoreError>> {
-        Box::pin(async move {
-            let stored = self.0.load(id).await.map_or(0, |loaded| loaded.thread.position());
-            if self.1 == Flaw::RefusesRetries && position < stored {
-                return Err(StoreError::Conflict { id: id.clone(), position, stored });
-            }
-            let appended = self.0.append(id, position, events).await;
-            if self.1 == Flaw::SwallowsConflicts && stored > 0 { Ok(()) } else { appended }
-        })
+        events: &[Event],
+    ) -> Result<(), StoreError> {
+        let stored = self.0.load(id).await.map_or(0, |loaded| loaded.thread.position());
+        if self.1 == Flaw::RefusesRetries && position < stored {
+            return Err(StoreError::Conflict { id: id.clone(), position, stored });
+        }
+        let appended = self.0.append(id, position, events).await;
+        if self.1 == Flaw::SwallowsConflicts && stored > 0 { Ok(()) } else { appended }
     }
 
-    fn load<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<Loaded, StoreError>> {
-        Box::pin(async move {
-            let mut events = events(&self.0.load(id).await?.thread);
-            events.pop_if(|_| self.1 == Flaw::LosesTheLastEvent);
-            Loaded::from_events(id, events)
-        })
+    async fn load(&self, id: &ThreadId) -> Result<Loaded, StoreError> {
+        let mut events = events(&self.0.load(id).await?.thread);
+        events.pop_if(|_| self.1 == Flaw::LosesTheLastEvent);
+        Loaded::from_events(id, events)
     }
 
-    fn list<'a>(
-        &'a self,
-        query: &'a ThreadQuery,
-    ) -> BoxFuture<'a, Result<Vec<ThreadInfo>, StoreError>> {
-        Box::pin(async move {
-            match self.1 {
-                Flaw::IgnoresTitles => self.0.list(&query.clone().with_title("")).await,
-                Flaw::ListsOldestFirst => Ok(self.0.list(query).await?.into_iter().rev().collect()),
-                _ => self.0.list(query).await,
-            }
-        })
-    }
-
-    fn delete<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<(), StoreError>> {
+    async fn list(&self, query: &ThreadQuery) -> Result<Vec<ThreadInfo>, StoreError> {
         match self.1 {
-            Flaw::NeverDeletes => Box::pin(async { self.0.load(id).await.map(drop) }),
-            _ => self.0.delete(id),
+            Flaw::IgnoresTitles => self.0.list(&query.clone().with_title("")).await,
+            Flaw::ListsOldestFirst => Ok(self.0.list(query).await?.into_iter().rev().collect()),
+            _ => self.0.list(query).await,
+        }
+    }
+
+    async fn delete(&self, id: &ThreadId) -> Result<(), StoreError> {
+        match self.1 {
+            Flaw::NeverDeletes => self.0.load(id).await.map(drop),
+            _ => self.0.delete(id).await,
         }
     }
 }

@@ -1,27 +1,23 @@
 use std::{collections::HashMap, error::Error, sync::Arc};
 
-use ctxkit_core::BoxFuture;
+use ctxkit_core::async_trait;
 use futures::lock::Mutex;
 
 /// Turns texts into vectors that lie close together when the texts mean the same.
+#[async_trait]
 pub trait Embedder: Send + Sync {
     /// One vector for each of `texts`, in order, all of one length.
     ///
     /// # Errors
     ///
     /// If the model cannot be reached, or refuses.
-    fn embed<'a>(
-        &'a self,
-        texts: &'a [&'a str],
-    ) -> BoxFuture<'a, Result<Vec<Vec<f32>>, EmbedError>>;
+    async fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>, EmbedError>;
 }
 
+#[async_trait]
 impl<T: Embedder + ?Sized> Embedder for Arc<T> {
-    fn embed<'a>(
-        &'a self,
-        texts: &'a [&'a str],
-    ) -> BoxFuture<'a, Result<Vec<Vec<f32>>, EmbedError>> {
-        (**self).embed(texts)
+    async fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>, EmbedError> {
+        (**self).embed(texts).await
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use ctxkit_core::{
-    Access, BoxFuture, Target, Tool, ToolContext, ToolOutput, ToolSpec, internal::fill,
+    Access, Target, Tool, ToolContext, ToolOutput, ToolSpec, async_trait, internal::fill,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -50,6 +50,7 @@ pub(crate) struct Gateway {
     shown: Vec<Arc<str>>,
 }
 
+#[async_trait]
 impl Tool for Gateway {
     fn spec(&self) -> &ToolSpec {
         &self.spec
@@ -84,8 +85,8 @@ impl Tool for Gateway {
         Target::new(self.spec.name.clone(), Access::Read, arguments)
     }
 
-    fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(ToolOutput::serve(arguments, |request| self.serve(request, context)))
+    async fn call(&self, arguments: &str, context: ToolContext) -> ToolOutput {
+        ToolOutput::serve(arguments, |request| self.serve(request, context)).await
     }
 }
 

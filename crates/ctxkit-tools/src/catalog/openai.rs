@@ -1,4 +1,4 @@
-use ctxkit_core::BoxFuture;
+use ctxkit_core::async_trait;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -58,17 +58,13 @@ impl OpenAiEmbedder {
     }
 }
 
+#[async_trait]
 impl Embedder for OpenAiEmbedder {
-    fn embed<'a>(
-        &'a self,
-        texts: &'a [&'a str],
-    ) -> BoxFuture<'a, Result<Vec<Vec<f32>>, EmbedError>> {
-        Box::pin(async move {
-            let mut vectors = Vec::new();
-            for texts in texts.chunks(BATCH) {
-                vectors.extend(self.batch(texts).await.map_err(EmbedError::new)?);
-            }
-            Ok(vectors)
-        })
+    async fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>, EmbedError> {
+        let mut vectors = Vec::new();
+        for texts in texts.chunks(BATCH) {
+            vectors.extend(self.batch(texts).await.map_err(EmbedError::new)?);
+        }
+        Ok(vectors)
     }
 }

@@ -1,6 +1,6 @@
 use std::{fmt, sync::Arc};
 
-use ctxkit_core::{Access, BoxFuture, Pin, Tool};
+use ctxkit_core::{Access, Pin, Tool, async_trait};
 
 use super::{McpError, McpServer, session::Session, tool::McpTool};
 use crate::{Catalog, catalog::Source};
@@ -60,6 +60,7 @@ impl McpConnection {
     }
 }
 
+#[async_trait]
 impl Source for McpConnection {
     fn tools(&self) -> Vec<Arc<dyn Tool>> {
         self.tools()
@@ -69,8 +70,8 @@ impl Source for McpConnection {
         self.session.link.server.access
     }
 
-    fn refresh(&self) -> BoxFuture<'_, ()> {
-        Box::pin(async { _ = self.session.refresh().await })
+    async fn refresh(&self) {
+        _ = self.session.refresh().await;
     }
 }
 

@@ -11,7 +11,7 @@ use std::{
 
 use ctxkit_assemble::{McpConfig, Trust, Workspace};
 use ctxkit_core::{
-    Access, BoxFuture, Pin, PinKind, PinState, Target, Tool, ToolContext, ToolOutput, ToolSpec,
+    Access, Pin, PinKind, PinState, Target, Tool, ToolContext, ToolOutput, ToolSpec, async_trait,
     internal::fill,
 };
 use ctxkit_thread::Thread;
@@ -260,6 +260,7 @@ struct SkillTools {
     servers: Arc<SkillServers>,
 }
 
+#[async_trait]
 impl Tool for SkillTools {
     fn spec(&self) -> &ToolSpec {
         &self.spec
@@ -277,13 +278,11 @@ impl Tool for SkillTools {
         }
     }
 
-    fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(async move {
-            let cancel = context.cancel.clone();
-            let call = ToolOutput::serve(arguments, |request| self.servers.serve(request, context));
-            let cancelled = || ToolOutput::error(&self.servers.wording.cancelled);
-            cancel.guard(call).await.unwrap_or_else(cancelled)
-        })
+    async fn call(&self, arguments: &str, context: ToolContext) -> ToolOutput {
+        let cancel = context.cancel.clone();
+        let call = ToolOutput::serve(arguments, |request| self.servers.serve(request, context));
+        let cancelled = || ToolOutput::error(&self.servers.wording.cancelled);
+        cancel.guard(call).await.unwrap_or_else(cancelled)
     }
 }
 
@@ -293,6 +292,7 @@ struct Loader {
     servers: Arc<SkillServers>,
 }
 
+#[async_trait]
 impl Tool for Loader {
     fn spec(&self) -> &ToolSpec {
         self.inner.spec()
@@ -314,27 +314,24 @@ impl Tool for Loader {
         }
     }
 
-    fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(async move {
-            let (servers, cancel) = (&self.servers, context.cancel.clone());
-            let mut output = self.inner.call(arguments, context).await;
-            let is_pinned =
-                |it: &&Bundled| output.effects.pins.iter().any(|pin| *pin.key == it.key);
-            let wanted: Vec<_> = servers.bundled.iter().filter(is_pinned).collect();
-            wanted.iter().for_each(|bundled| bundled.loaded.store(true, Ordering::Relaxed));
-            // The skill's instructions are of use even if its servers do not start.
-            let (running, failures) = cancel.guard(servers.start(wanted)).await.unwrap_or_default();
-            for (bundled, connection) in &running {
-                let names: Vec<_> =
-                    connection.tools().iter().map(|it| it.spec().name.clone()).collect();
-                let note = fill(&servers.wording.skill_brings, &[("names", &names.join(", "))]);
-                output.content.push(note.into());
-                output.effects.pins.extend(connection.instructions());
-                output.effects.pins.push(servers.definitions(bundled, connection));
-            }
-            output.content.extend(failures.iter().map(|failure| failure.to_string().into()));
-            output
-        })
+    async fn call(&self, arguments: &str, context: ToolContext) -> ToolOutput {
+        let (servers, cancel) = (&self.servers, context.cancel.clone());
+        let mut output = self.inner.call(arguments, context).await;
+        let is_pinned = |it: &&Bundled| output.effects.pins.iter().any(|pin| *pin.key == it.key);
+        let wanted: Vec<_> = servers.bundled.iter().filter(is_pinned).collect();
+        wanted.iter().for_each(|bundled| bundled.loaded.store(true, Ordering::Relaxed));
+        // The skill's instructions are of use even if its servers do not start.
+        let (running, failures) = cancel.guard(servers.start(wanted)).await.unwrap_or_default();
+        for (bundled, connection) in &running {
+            let names: Vec<_> =
+                connection.tools().iter().map(|it| it.spec().name.clone()).collect();
+            let note = fill(&servers.wording.skill_brings, &[("names", &names.join(", "))]);
+            output.content.push(note.into());
+            output.effects.pins.extend(connection.instructions());
+            output.effects.pins.push(servers.definitions(bundled, connection));
+        }
+        output.content.extend(failures.iter().map(|failure| failure.to_string().into()));
+        output
     }
 }
 

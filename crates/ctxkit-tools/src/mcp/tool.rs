@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ctxkit_core::{
-    Access, Block, BoxFuture, Tool, ToolCall, ToolContext, ToolOutput, ToolSpec, internal::fill,
+    Access, Block, Tool, ToolCall, ToolContext, ToolOutput, ToolSpec, async_trait, internal::fill,
 };
 use ctxkit_thread::Thread;
 use serde_json::{Map, Value, json};
@@ -20,6 +20,7 @@ pub(super) struct McpTool {
     pub(super) offered: Offered,
 }
 
+#[async_trait]
 impl Tool for McpTool {
     fn spec(&self) -> &ToolSpec {
         &self.offered.spec
@@ -33,18 +34,16 @@ impl Tool for McpTool {
         self.access().contains(Access::Write)
     }
 
-    fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(async move {
-            let server = &self.session.link.server;
-            let Some(mut output) = context.cancel.guard(self.serve(arguments)).await else {
-                return ToolOutput::error(&server.wording.cancelled);
-            };
-            if let Some(note) = restart_note(&self.session, &context) {
-                output.content.insert(0, note.into());
-            }
-            output.effects.pins.extend(self.session.instructions());
-            server.secrets.redact_output(output)
-        })
+    async fn call(&self, arguments: &str, context: ToolContext) -> ToolOutput {
+        let server = &self.session.link.server;
+        let Some(mut output) = context.cancel.guard(self.serve(arguments)).await else {
+            return ToolOutput::error(&server.wording.cancelled);
+        };
+        if let Some(note) = restart_note(&self.session, &context) {
+            output.content.insert(0, note.into());
+        }
+        output.effects.pins.extend(self.session.instructions());
+        server.secrets.redact_output(output)
     }
 }
 

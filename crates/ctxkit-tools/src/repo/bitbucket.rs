@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use ctxkit_core::BoxFuture;
+use ctxkit_core::async_trait;
 use ctxkit_subagents::{Page, RepoEntry, RepoError, RepoHost, RepoMatch, RepoPath};
 use html5gum::{Token, Tokenizer};
 use serde::Deserialize;
@@ -131,55 +131,51 @@ impl Bitbucket {
     }
 }
 
+#[async_trait]
 impl RepoHost for Bitbucket {
     fn description(&self) -> String {
         self.description.to_string()
     }
 
-    fn search<'a>(
-        &'a self,
-        query: &'a str,
-        repo: Option<&'a str>,
-        cursor: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<Page<RepoMatch>, RepoError>> {
-        Box::pin(async move {
-            let terms = match repo.map(halves).transpose()? {
-                Some([project, slug]) => format!("project:{project} repo:{slug} {query}"),
-                None => query.to_owned(),
-            };
-            let found = self.find(terms, offset(cursor)?).await;
-            let Some(code) = found.map_err(|error| failure("the search", error))?.code else {
-                return Ok(Page::new([], None));
-            };
-            Ok(Page::new(code.values.iter().flat_map(FoundFile::matches), code.next()))
-        })
+    async fn search(
+        &self,
+        query: &str,
+        repo: Option<&str>,
+        cursor: Option<&str>,
+    ) -> Result<Page<RepoMatch>, RepoError> {
+        let terms = match repo.map(halves).transpose()? {
+            Some([project, slug]) => format!("project:{project} repo:{slug} {query}"),
+            None => query.to_owned(),
+        };
+        let found = self.find(terms, offset(cursor)?).await;
+        let Some(code) = found.map_err(|error| failure("the search", error))?.code else {
+            return Ok(Page::new([], None));
+        };
+        Ok(Page::new(code.values.iter().flat_map(FoundFile::matches), code.next()))
     }
 
-    fn list<'a>(
-        &'a self,
-        folder: &'a RepoPath,
-        cursor: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<Page<RepoEntry>, RepoError>> {
-        Box::pin(async move {
-            let [start, limit] = [offset(cursor)?, ENTRIES_PER_PAGE].map(|it| it.to_string());
-            let answer =
-                self.get("browse", folder, &[("start", &start), ("limit", &limit)]).await?;
-            let browsed: Browsed = answer.json().map_err(|error| failure(folder, error))?;
-            let children = browsed.children.ok_or_else(|| not_a_folder(folder))?;
-            let entries = children.values.iter().map(|entry| {
-                let path = child(folder, &entry.path.components.join("/"));
-                if entry.r#type == "DIRECTORY" {
-                    RepoEntry::folder(path)
-                } else {
-                    RepoEntry::file(path)
-                }
-            });
-            Ok(Page::new(entries, children.next()))
-        })
+    async fn list(
+        &self,
+        folder: &RepoPath,
+        cursor: Option<&str>,
+    ) -> Result<Page<RepoEntry>, RepoError> {
+        let [start, limit] = [offset(cursor)?, ENTRIES_PER_PAGE].map(|it| it.to_string());
+        let answer = self.get("browse", folder, &[("start", &start), ("limit", &limit)]).await?;
+        let browsed: Browsed = answer.json().map_err(|error| failure(folder, error))?;
+        let children = browsed.children.ok_or_else(|| not_a_folder(folder))?;
+        let entries = children.values.iter().map(|entry| {
+            let path = child(folder, &entry.path.components.join("/"));
+            if entry.r#type == "DIRECTORY" {
+                RepoEntry::folder(path)
+            } else {
+                RepoEntry::file(path)
+            }
+        });
+        Ok(Page::new(entries, children.next()))
     }
 
-    fn read<'a>(&'a self, file: &'a RepoPath) -> BoxFuture<'a, Result<String, RepoError>> {
-        Box::pin(async move { text(file, &self.get("raw", file, &[]).await?.body) })
+    async fn read(&self, file: &RepoPath) -> Result<String, RepoError> {
+        text(file, &self.get("raw", file, &[]).await?.body)
     }
 }
 

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use ctxkit_core::BoxFuture;
+use ctxkit_core::async_trait;
 use ctxkit_subagents::{Page, RepoEntry, RepoError, RepoHost, RepoMatch, RepoPath};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue, LINK};
 use serde::Deserialize;
@@ -144,83 +144,76 @@ impl Default for GitHub {
     }
 }
 
+#[async_trait]
 impl RepoHost for GitHub {
     fn description(&self) -> String {
         self.description.to_string()
     }
 
-    fn search<'a>(
-        &'a self,
-        query: &'a str,
-        repo: Option<&'a str>,
-        cursor: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<Page<RepoMatch>, RepoError>> {
-        Box::pin(async move {
-            let failed = |error| failure("the search", error);
-            let terms = match repo.map(halves).transpose()? {
-                Some([owner, name]) => format!("repo:{owner}/{name} {query}"),
-                None => query.to_owned(),
-            };
-            let number = offset(cursor)? / MATCHES_PER_PAGE + 1;
-            let [per_page, page] = [MATCHES_PER_PAGE, number].map(|it| it.to_string());
-            let query = [("q", &*terms), ("per_page", &per_page), ("page", &page)];
-            let answer =
-                self.get(&["search", "code"], &query, "application/vnd.github.text-match+json");
-            let answer = answer.await.map_err(failed)?;
-            let found: Found = answer.json().map_err(failed)?;
+    async fn search(
+        &self,
+        query: &str,
+        repo: Option<&str>,
+        cursor: Option<&str>,
+    ) -> Result<Page<RepoMatch>, RepoError> {
+        let failed = |error| failure("the search", error);
+        let terms = match repo.map(halves).transpose()? {
+            Some([owner, name]) => format!("repo:{owner}/{name} {query}"),
+            None => query.to_owned(),
+        };
+        let number = offset(cursor)? / MATCHES_PER_PAGE + 1;
+        let [per_page, page] = [MATCHES_PER_PAGE, number].map(|it| it.to_string());
+        let query = [("q", &*terms), ("per_page", &per_page), ("page", &page)];
+        let answer =
+            self.get(&["search", "code"], &query, "application/vnd.github.text-match+json");
+        let answer = answer.await.map_err(failed)?;
+        let found: Found = answer.json().map_err(failed)?;
 
-            // The link only tells that there is a next page. Its address is never followed.
-            let seen = number * MATCHES_PER_PAGE;
-            let goes_on =
-                header(&answer, LINK.as_str()).contains("rel=\"next\"") && seen < MAX_ITEMS;
-            let matches = found.items.into_iter().map(|file| {
-                let fragments: Vec<_> = file.text_matches.iter().map(|it| &*it.fragment).collect();
-                let path = RepoPath::new(file.repository.full_name, file.path);
-                RepoMatch::new(path, None, fragments.join("\n…\n"))
-            });
-            let is_partial = found.incomplete_results || found.total_count > MAX_ITEMS;
-            let page =
-                Page::new(matches, goes_on.then(|| seen.to_string())).with_partial(is_partial);
-            Ok(if page.items.is_empty() { page.with_note(&*self.no_match) } else { page })
-        })
+        // The link only tells that there is a next page. Its address is never followed.
+        let seen = number * MATCHES_PER_PAGE;
+        let goes_on = header(&answer, LINK.as_str()).contains("rel=\"next\"") && seen < MAX_ITEMS;
+        let matches = found.items.into_iter().map(|file| {
+            let fragments: Vec<_> = file.text_matches.iter().map(|it| &*it.fragment).collect();
+            let path = RepoPath::new(file.repository.full_name, file.path);
+            RepoMatch::new(path, None, fragments.join("\n…\n"))
+        });
+        let is_partial = found.incomplete_results || found.total_count > MAX_ITEMS;
+        let page = Page::new(matches, goes_on.then(|| seen.to_string())).with_partial(is_partial);
+        Ok(if page.items.is_empty() { page.with_note(&*self.no_match) } else { page })
     }
 
-    fn list<'a>(
-        &'a self,
-        folder: &'a RepoPath,
-        cursor: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<Page<RepoEntry>, RepoError>> {
-        Box::pin(async move {
-            let (offset, failed) = (offset(cursor)?, |error| failure(folder, error));
-            let answer = self.contents(folder, "application/vnd.github.object+json").await?;
-            let Contents { sha, entries } = answer.json().map_err(failed)?;
-            let mut listed =
-                Tree { tree: entries.ok_or_else(|| not_a_folder(folder))?, truncated: false };
-            if listed.tree.len() >= MAX_ITEMS {
-                listed = self.tree(halves(&folder.repo)?, &sha).await.map_err(failed)?;
+    async fn list(
+        &self,
+        folder: &RepoPath,
+        cursor: Option<&str>,
+    ) -> Result<Page<RepoEntry>, RepoError> {
+        let (offset, failed) = (offset(cursor)?, |error| failure(folder, error));
+        let answer = self.contents(folder, "application/vnd.github.object+json").await?;
+        let Contents { sha, entries } = answer.json().map_err(failed)?;
+        let mut listed =
+            Tree { tree: entries.ok_or_else(|| not_a_folder(folder))?, truncated: false };
+        if listed.tree.len() >= MAX_ITEMS {
+            listed = self.tree(halves(&folder.repo)?, &sha).await.map_err(failed)?;
+        }
+        let entries = listed.tree.iter().map(|entry| {
+            let path = child(folder, entry.path.rsplit('/').next().unwrap_or_default());
+            match &*entry.r#type {
+                "dir" | "tree" => RepoEntry::folder(path),
+                _ => RepoEntry::file(path),
             }
-            let entries = listed.tree.iter().map(|entry| {
-                let path = child(folder, entry.path.rsplit('/').next().unwrap_or_default());
-                match &*entry.r#type {
-                    "dir" | "tree" => RepoEntry::folder(path),
-                    _ => RepoEntry::file(path),
-                }
-            });
-            Ok(page(entries, offset, ENTRIES_PER_PAGE).with_partial(listed.truncated))
-        })
+        });
+        Ok(page(entries, offset, ENTRIES_PER_PAGE).with_partial(listed.truncated))
     }
 
-    fn read<'a>(&'a self, file: &'a RepoPath) -> BoxFuture<'a, Result<String, RepoError>> {
-        Box::pin(async move {
-            let answer = self.contents(file, "application/vnd.github.raw+json").await?;
-            // A folder or a submodule has no raw form, and is described in JSON instead.
-            let is_json = header(&answer, CONTENT_TYPE.as_str()).starts_with("application/json");
-            let describes = |json: Value| json.get(0).unwrap_or(&json).get("_links").is_some();
-            if is_json && answer.json().is_ok_and(describes) {
-                return Err(not_a_file(file));
-            }
-            text(file, &answer.body)
-        })
+    async fn read(&self, file: &RepoPath) -> Result<String, RepoError> {
+        let answer = self.contents(file, "application/vnd.github.raw+json").await?;
+        // A folder or a submodule has no raw form, and is described in JSON instead.
+        let is_json = header(&answer, CONTENT_TYPE.as_str()).starts_with("application/json");
+        let describes = |json: Value| json.get(0).unwrap_or(&json).get("_links").is_some();
+        if is_json && answer.json().is_ok_and(describes) {
+            return Err(not_a_file(file));
+        }
+        text(file, &answer.body)
     }
 }
 

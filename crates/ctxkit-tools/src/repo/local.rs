@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use ctxkit_core::{BoxFuture, internal::fill};
+use ctxkit_core::{async_trait, internal::fill};
 use ctxkit_subagents::{Page, RepoEntry, RepoError, RepoHost, RepoMatch, RepoPath};
 
 use super::{
@@ -117,78 +117,71 @@ impl LocalGit {
     }
 }
 
+#[async_trait]
 impl RepoHost for LocalGit {
     fn description(&self) -> String {
         fill(&self.description, &[("repos", &self.names())])
     }
 
-    fn search<'a>(
-        &'a self,
-        query: &'a str,
-        repo: Option<&'a str>,
-        cursor: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<Page<RepoMatch>, RepoError>> {
-        Box::pin(async move {
-            if query.trim().is_empty() || query.contains(['\n', '\r', '\0']) {
-                return Err(RepoError::Invalid("a query is one line of text to find".into()));
+    async fn search(
+        &self,
+        query: &str,
+        repo: Option<&str>,
+        cursor: Option<&str>,
+    ) -> Result<Page<RepoMatch>, RepoError> {
+        if query.trim().is_empty() || query.contains(['\n', '\r', '\0']) {
+            return Err(RepoError::Invalid("a query is one line of text to find".into()));
+        }
+        let (offset, mut found, mut is_partial) = (offset(cursor)?, Vec::new(), false);
+        let all = self.repos.keys().map(String::as_str);
+        for name in repo.map_or_else(|| all.collect::<Vec<_>>(), |repo| vec![repo]) {
+            let printed = match self.grep(name, query).await {
+                // One with no commit yet has nothing to find.
+                Err(RepoError::NotFound(_)) if self.repos.contains_key(name) => continue,
+                other => other?,
+            };
+            let wanted = offset + MATCHES_PER_PAGE + 1 - found.len();
+            found.extend(matches(name, &String::from_utf8_lossy(&printed.bytes)).take(wanted));
+            is_partial |= printed.is_cut;
+            if found.len() > offset + MATCHES_PER_PAGE {
+                break;
             }
-            let (offset, mut found, mut is_partial) = (offset(cursor)?, Vec::new(), false);
-            let all = self.repos.keys().map(String::as_str);
-            for name in repo.map_or_else(|| all.collect::<Vec<_>>(), |repo| vec![repo]) {
-                let printed = match self.grep(name, query).await {
-                    // One with no commit yet has nothing to find.
-                    Err(RepoError::NotFound(_)) if self.repos.contains_key(name) => continue,
-                    other => other?,
-                };
-                let wanted = offset + MATCHES_PER_PAGE + 1 - found.len();
-                found.extend(matches(name, &String::from_utf8_lossy(&printed.bytes)).take(wanted));
-                is_partial |= printed.is_cut;
-                if found.len() > offset + MATCHES_PER_PAGE {
-                    break;
-                }
-            }
-            Ok(page(found, offset, MATCHES_PER_PAGE).with_partial(is_partial))
-        })
+        }
+        Ok(page(found, offset, MATCHES_PER_PAGE).with_partial(is_partial))
     }
 
-    fn list<'a>(
-        &'a self,
-        folder: &'a RepoPath,
-        cursor: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<Page<RepoEntry>, RepoError>> {
-        Box::pin(async move {
-            let (id, kind) = self.object(folder).await?;
-            if kind != "tree" {
-                return Err(not_a_folder(folder));
-            }
-            let printed = self.git(&folder.repo, &["ls-tree", "-z", &id], "").await?;
-            let listing = String::from_utf8_lossy(&printed.bytes);
-            let entries = listing.split('\0').filter_map(|entry| {
-                let (about, name) = entry.split_once('\t')?;
-                let path = child(folder, name);
-                Some(if about.contains(" tree ") {
-                    RepoEntry::folder(path)
-                } else {
-                    RepoEntry::file(path)
-                })
-            });
-            Ok(page(entries, offset(cursor)?, ENTRIES_PER_PAGE).with_partial(printed.is_cut))
-        })
+    async fn list(
+        &self,
+        folder: &RepoPath,
+        cursor: Option<&str>,
+    ) -> Result<Page<RepoEntry>, RepoError> {
+        let (id, kind) = self.object(folder).await?;
+        if kind != "tree" {
+            return Err(not_a_folder(folder));
+        }
+        let printed = self.git(&folder.repo, &["ls-tree", "-z", &id], "").await?;
+        let listing = String::from_utf8_lossy(&printed.bytes);
+        let entries = listing.split('\0').filter_map(|entry| {
+            let (about, name) = entry.split_once('\t')?;
+            let path = child(folder, name);
+            Some(if about.contains(" tree ") {
+                RepoEntry::folder(path)
+            } else {
+                RepoEntry::file(path)
+            })
+        });
+        Ok(page(entries, offset(cursor)?, ENTRIES_PER_PAGE).with_partial(printed.is_cut))
     }
 
-    fn read<'a>(&'a self, file: &'a RepoPath) -> BoxFuture<'a, Result<String, RepoError>> {
-        Box::pin(async move {
-            let (id, kind) = self.object(file).await?;
-            if kind != "blob" {
-                return Err(not_a_file(file));
-            }
-            match self.git(&file.repo, &["cat-file", "blob", &id], "").await? {
-                Printed { bytes, is_cut: false } => text(file, &bytes),
-                _ => Err(RepoError::Invalid(format!(
-                    "{file} is larger than {MAX_OUTPUT_BYTES} bytes"
-                ))),
-            }
-        })
+    async fn read(&self, file: &RepoPath) -> Result<String, RepoError> {
+        let (id, kind) = self.object(file).await?;
+        if kind != "blob" {
+            return Err(not_a_file(file));
+        }
+        match self.git(&file.repo, &["cat-file", "blob", &id], "").await? {
+            Printed { bytes, is_cut: false } => text(file, &bytes),
+            _ => Err(RepoError::Invalid(format!("{file} is larger than {MAX_OUTPUT_BYTES} bytes"))),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 use std::{io::Read, net::SocketAddr, time::Duration};
 
+use ctxkit_core::internal::redirect::MAX_REDIRECTS;
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use mime::Mime;
 use reqwest::{
@@ -10,7 +11,7 @@ use reqwest::{
 };
 
 use super::address;
-use crate::http::{self, MAX_REDIRECTS};
+use crate::http;
 
 pub(super) const MAX_PAGE_BYTES: usize = 5 * 1024 * 1024;
 const MAX_URL_BYTES: usize = 8_192;

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use ctxkit_core::{Access, BoxFuture, Target, Tool, ToolOutput, Touch};
+use ctxkit_core::{Access, Target, Tool, ToolOutput, Touch, async_trait};
 use ctxkit_tools::{Catalog, EmbedError, Embedder, FnTool};
 use futures::executor::block_on;
 use proptest::{prelude::*, test_runner::RngSeed};
@@ -108,17 +108,13 @@ proptest! {
 /// Embeds by a function, and fails on one query.
 struct Scripted(fn(&str) -> Vec<f32>);
 
+#[async_trait]
 impl Embedder for Scripted {
-    fn embed<'a>(
-        &'a self,
-        texts: &'a [&'a str],
-    ) -> BoxFuture<'a, Result<Vec<Vec<f32>>, EmbedError>> {
-        Box::pin(async move {
-            match texts {
-                ["github"] => Err(EmbedError::new("down")),
-                _ => Ok(texts.iter().map(|text| self.0(text)).collect()),
-            }
-        })
+    async fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>, EmbedError> {
+        match texts {
+            ["github"] => Err(EmbedError::new("down")),
+            _ => Ok(texts.iter().map(|text| self.0(text)).collect()),
+        }
     }
 }
 

@@ -1,9 +1,6 @@
 //! Serves the calls of one reply: asks leave, runs them, and saves each result.
 
-use std::{
-    pin::pin,
-    sync::{Arc, Weak},
-};
+use std::{pin::pin, sync::Arc};
 
 use ctxkit_core::{BoxFuture, Target, ToolContext, ToolOutput, TouchKind};
 use ctxkit_subagents::Subagents;
@@ -17,7 +14,7 @@ use futures::{
 
 use super::{
     Approval, Conduct, Decision, Progress,
-    child::Parent,
+    child::{Grace, Parent},
     run::{Halt, Run, until},
 };
 use crate::Error;
@@ -25,19 +22,9 @@ use crate::Error;
 /// A call under way. It has no result if it was cancelled first.
 type Job = BoxFuture<'static, Option<(Call, ToolOutput)>>;
 
-/// Lets the children of a cancelled call close and save their threads before it is dropped. Each
-/// holds a claim while it runs, and the call is polled until none is left.
-pub(super) struct Grace(Weak<oneshot::Sender<()>>);
-
-impl Grace {
-    pub(super) fn claim(&self) -> Option<impl Send + use<>> {
-        self.0.upgrade()
-    }
-}
-
 impl Run<'_> {
     /// Serves the calls that an earlier run left open.
-    pub(super) async fn serve_resumed(&mut self) -> Result<(), Halt> {
+    pub(super) async fn serve_left_open(&mut self) -> Result<(), Halt> {
         let allowed = self.approve(self.agent.conversation.thread().view().pending(), true).await?;
         self.run_all(allowed).await
     }
@@ -52,13 +39,13 @@ impl Run<'_> {
     }
 
     /// Saves the calls, closes those that are denied, and returns the others.
-    async fn approve(&mut self, calls: Vec<Call>, is_resumed: bool) -> Result<Vec<Call>, Halt> {
+    async fn approve(&mut self, calls: Vec<Call>, may_have_run: bool) -> Result<Vec<Call>, Halt> {
         if !calls.is_empty() {
             self.save().await?;
         }
         let mut allowed = Vec::new();
         for call in calls {
-            match until(&self.context.cancel, self.decide(&call, is_resumed)).await? {
+            match until(&self.context.cancel, self.decide(&call, may_have_run)).await? {
                 Decision::Allow => allowed.push(call),
                 Decision::Deny(reason) => {
                     self.agent.conversation.thread_mut().deny(&call, &reason)?;
@@ -70,7 +57,7 @@ impl Run<'_> {
         Ok(allowed)
     }
 
-    async fn decide(&self, call: &Call, is_resumed: bool) -> Decision {
+    async fn decide(&self, call: &Call, may_have_run: bool) -> Decision {
         let tool = self.agent.conversation.tool(call.name());
         let (Some(approver), Some(tool)) = (&self.conduct.approver, tool) else {
             return Decision::Allow;
@@ -85,7 +72,7 @@ impl Run<'_> {
             warning,
             thread,
             depth,
-            is_resumed,
+            may_have_run,
         };
         approver.lock().await(approval).await
     }

@@ -1,14 +1,25 @@
 //! Starts a subagent: the parent's setup, narrowed by a brief, on a fresh thread.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use ctxkit_compact::Recall;
-use ctxkit_core::{BoxFuture, ToolContext, Touch};
+use ctxkit_core::{ToolContext, Touch, async_trait};
 use ctxkit_subagents::{Brief, Outcome, Report, Runner};
 use ctxkit_thread::{Origin, Thread};
+use futures::channel::oneshot;
 
-use super::{Agent, Conduct, Run, calls::Grace};
+use super::{Agent, Conduct, Run};
 use crate::{Conversation, Error, conversation::Setup};
+
+/// Lets the children of a cancelled call close and save their threads before it is dropped. Each
+/// holds a claim while it runs, and the call is polled until none is left.
+pub(super) struct Grace(pub(super) Weak<oneshot::Sender<()>>);
+
+impl Grace {
+    fn claim(&self) -> Option<impl Send + use<>> {
+        self.0.upgrade()
+    }
+}
 
 /// What a child inherits.
 #[derive(Clone, Debug)]
@@ -59,21 +70,20 @@ impl Parent {
     }
 }
 
+#[async_trait]
 impl Runner for Parent {
-    fn run(&self, brief: Brief, context: ToolContext) -> BoxFuture<'_, Report> {
-        Box::pin(async move {
-            let _awaited = context.get().and_then(Grace::claim);
-            let mut report = match self.child(brief, context.get()) {
-                Ok(mut child) => {
-                    let (report, _) = Run::new(&mut child, context, None).report(None).await;
-                    self.conduct.proposals.collect(&mut child.conversation);
-                    report
-                }
-                Err(error) => Report::new(Outcome::Failed(error.to_string()), ""),
-            };
-            // The parent's model would be sent to a thread that is gone.
-            report.thread.take_if(|_| self.setup.store.is_none());
-            report
-        })
+    async fn run(&self, brief: Brief, context: ToolContext) -> Report {
+        let _awaited = context.get().and_then(Grace::claim);
+        let mut report = match self.child(brief, context.get()) {
+            Ok(mut child) => {
+                let (report, _) = Run::new(&mut child, context, None).report(None).await;
+                self.conduct.proposals.collect(&mut child.conversation);
+                report
+            }
+            Err(error) => Report::new(Outcome::Failed(error.to_string()), ""),
+        };
+        // The parent's model would be sent to a thread that is gone.
+        report.thread.take_if(|_| self.setup.store.is_none());
+        report
     }
 }

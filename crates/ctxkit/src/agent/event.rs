@@ -84,7 +84,7 @@ pub struct Approval {
     /// How many agents lie above that thread.
     pub depth: usize,
     /// Whether an earlier run left the call open. It may then have run already.
-    pub is_resumed: bool,
+    pub may_have_run: bool,
 }
 
 /// The answer to an [`Approval`].

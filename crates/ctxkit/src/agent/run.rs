@@ -141,7 +141,7 @@ impl<'a> Run<'a> {
         if !self.agent.conversation.offers_its_tools() {
             self.agent.conversation.rewrite_preamble()?;
         }
-        self.serve_resumed().await?;
+        self.serve_left_open().await?;
         let mut cut_off = 0;
         for _ in 0..self.conduct.max_steps {
             if self.tokens_left().is_zero() {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ctxkit_core::{Llm, Model, Pin, PinKind, ToolSpec};
-use ctxkit_thread::{Preamble, Thread};
+use ctxkit_thread::{Preamble, Thread, internal::SYSTEM_KEY};
 
 use super::{Conversation, Setup};
 use crate::Error;
@@ -113,8 +113,8 @@ impl Conversation {
     /// The pins of a fresh preamble. What neither `system` nor a workspace replaces stays.
     fn instructions(&mut self, system: Option<Arc<str>>) -> Vec<Pin> {
         let view = self.engine.thread().view();
-        let system = system.map(Preamble::system).or(view.pin(Preamble::SYSTEM_KEY).cloned());
-        let others = view.preamble().pins.iter().filter(|pin| &*pin.key != Preamble::SYSTEM_KEY);
+        let system = system.map(Preamble::system).or(view.pin(SYSTEM_KEY).cloned());
+        let others = view.preamble().pins.iter().filter(|pin| &*pin.key != SYSTEM_KEY);
         let kept = others.filter(|pin| self.workspace.is_none() || pin.kind == PinKind::System);
         let newest = kept.filter_map(|pin| view.pin(&pin.key).cloned());
         let mut pins: Vec<_> = system.into_iter().chain(newest).collect();

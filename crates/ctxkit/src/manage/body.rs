@@ -5,7 +5,7 @@ use ctxkit_core::{Estimate, HostMessage, InvalidSetting, Prices, Tokens, ToolOut
 use ctxkit_providers::{Body, Messages};
 use ctxkit_thread::{Thread, ThreadError};
 
-use super::{Managed, Settings, State, manage};
+use super::{ManageSettings, ManageState, Managed, manage};
 use crate::{Error, Overview};
 
 /// Like [`manage`], for a whole request body of Anthropic, OpenAI Chat, OpenAI Responses or Gemini.
@@ -14,10 +14,10 @@ use crate::{Error, Overview};
 /// `settings` give the window and everything else. Pass the edits to [`Body::apply`].
 ///
 /// ```
-/// use ctxkit::{Limits, Settings, State, providers::Body};
+/// use ctxkit::{Limits, ManageSettings, ManageState, providers::Body};
 ///
 /// # futures::executor::block_on(async {
-/// let (settings, mut state) = (Settings::new(Limits::new(200_000)?), State::default());
+/// let (settings, mut state) = (ManageSettings::new(Limits::new(200_000)?), ManageState::default());
 /// let request = br#"{"model": "gpt-5.5", "input": "Why is the build red?"}"#;
 ///
 /// let body = Body::detect(request)?;
@@ -38,8 +38,8 @@ use crate::{Error, Overview};
 /// As for [`manage`].
 pub async fn manage_body(
     body: &Body,
-    state: &mut State,
-    settings: &Settings,
+    state: &mut ManageState,
+    settings: &ManageSettings,
 ) -> Result<Managed, Error> {
     let settings = &settings.for_body(body)?;
     match body.messages() {
@@ -53,8 +53,8 @@ pub async fn manage_body(
 
 async fn manage_list(
     history: &[impl HostMessage],
-    state: &mut State,
-    settings: &Settings,
+    state: &mut ManageState,
+    settings: &ManageSettings,
 ) -> Result<Managed, Error> {
     match manage(history, state, settings).await {
         // Providers answer a request that has only instructions.
@@ -65,15 +65,15 @@ async fn manage_list(
     }
 }
 
-fn untouched(state: &mut State, settings: &Settings) -> Managed {
+fn untouched(state: &mut ManageState, settings: &ManageSettings) -> Managed {
     // The usage or the error of this request says nothing about the last one that was managed.
-    state.record.memory.change_model();
+    state.record.memory.forget_request();
     let blank = Thread::new(settings.model.clone());
     let overview = Overview::new(blank.view(), Tokens::ZERO, Compaction::default());
     Managed { edits: Arc::default(), overview, job: None }
 }
 
-impl State {
+impl ManageState {
     /// Like [`recall`](Self::recall), for a history that [`manage_body`] manages.
     ///
     /// # Errors
@@ -82,7 +82,7 @@ impl State {
     pub async fn recall_body(
         &mut self,
         body: &Body,
-        settings: &Settings,
+        settings: &ManageSettings,
         arguments: &str,
     ) -> Result<ToolOutput, Error> {
         let settings = &settings.for_body(body)?;
@@ -95,9 +95,9 @@ impl State {
     }
 }
 
-impl Settings {
+impl ManageSettings {
     /// These settings with the model, the system prompt and the tools of `body`, as [`manage_body`]
-    /// uses them. [`State::recall`] needs them for that body's messages.
+    /// uses them. [`ManageState::recall`] needs them for that body's messages.
     ///
     /// The window and any prices that you set stay. Unless you chose a counter, the one for
     /// [the body's model](Body::counter) is used.

@@ -3,12 +3,12 @@
 use ctxkit_assemble::Diagnostic;
 use ctxkit_thread::{EntryId, EntryKind};
 
-use super::{Settings, mirror::Mirror};
+use super::{ManageSettings, mirror::Mirror};
 
 /// Pins whatever is new since the entry `first_new`, at the end of the history.
 pub(super) fn add(
     mirror: &mut Mirror,
-    settings: &Settings,
+    settings: &ManageSettings,
     first_new: Option<EntryId>,
 ) -> Vec<Diagnostic> {
     let Mirror { thread, importer, .. } = mirror;

@@ -1,6 +1,6 @@
 //! Recognises a history without keeping it.
 
-use ctxkit_core::fingerprint::{Chain, Fingerprint};
+use ctxkit_core::internal::fingerprint::{Chain, Fingerprint};
 use serde::{Deserialize, Serialize};
 
 /// Names the first `len` messages of a history.

@@ -1,15 +1,19 @@
 //! States of format 1, which have no version field.
 
-use ctxkit_compact::Memory;
-use ctxkit_core::{HostMessage, LlmError, ModelId, Overflow, Tokens, Usage};
-use ctxkit_thread::{Change, Gauge, ThreadError};
+use ctxkit_compact::{Backoff, internal::EngineMemory};
+use ctxkit_core::{
+    HostMessage, LlmError, ModelId, Overflow, Tokens, Usage, internal::fingerprint::KeyOrder,
+};
+use ctxkit_thread::{
+    Change, EntryId, ThreadError,
+    internal::{Gauge, ThreadInternals as _},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
     marks::{Mark, Prefixes},
-    mirror::Mirror,
+    mirror::{Mirror, Source},
     record::Record,
-    turn::Turn,
 };
 
 /// Its hashes can be checked only against the history, so it is migrated by the first `manage`.
@@ -20,6 +24,7 @@ pub(super) struct FormatOne {
     pub(super) marks: Vec<Mark>,
     pub(super) checkpoints: Vec<Checkpoint>,
     pub(super) gauge: Gauge,
+    pub(super) backoff: Backoff,
     /// Our count of the last request, and what came of it.
     pub(super) sent: Tokens,
     pub(super) outcome: Option<Outcome>,
@@ -55,34 +60,42 @@ impl FormatOne {
     /// Makes the changes of each checkpoint in its place, and records the result in today's form.
     pub(super) fn migrate<M: HostMessage>(
         &self,
-        turn: &Turn<'_, M>,
-        memory: Memory,
+        source: &Source<'_, M>,
+        prefixes: &Prefixes,
+        memory: EngineMemory,
     ) -> Result<Record, ThreadError> {
         // A host's own type was hashed by its `fingerprint` if it had one, and else as it is read.
-        let old = Prefixes::of(turn.history, |message, chain| message.fingerprint_v1(chain));
-        let holds = |mark: Mark| old.has(mark) || turn.prefixes.has(mark);
+        let old = [KeyOrder::AsGiven, KeyOrder::Sorted].map(|order| {
+            Prefixes::of(source.history, |message, chain| message.fingerprint_v1(chain, order))
+        });
+        let holds = |mark: Mark| old.iter().chain([prefixes]).any(|it| it.has(mark));
         let held = self.checkpoints.iter().take_while(|checkpoint| holds(checkpoint.at)).count();
         let is_summary = |change: &Change| matches!(change, Change::Summarize { .. });
         // The checkpoints before a summary were thinned, and are of no use without it.
         let lost_summary =
             self.checkpoints[held..].iter().flat_map(|it| &it.changes).any(is_summary);
+        let (standing, undone) = self.checkpoints.split_at(if lost_summary { 0 } else { held });
 
         let mut record =
             Record { model: self.model.clone(), gauge: self.gauge, memory, ..Record::default() };
-        let mut mirror = Mirror::blank(&turn.source())?;
-        for Checkpoint { at, changes } in &self.checkpoints[..if lost_summary { 0 } else { held }] {
-            mirror.importer.extend(&mut mirror.thread, &turn.history[..at.len]);
+        record.memory.backoff = self.backoff;
+        let mut mirror = Mirror::blank(source)?;
+        for Checkpoint { at, changes } in standing {
+            mirror.importer.extend(&mut mirror.thread, &source.history[..at.len]);
             let view = mirror.thread.view();
             let changes: Vec<_> = changes.iter().filter_map(|it| adapted(it, view)).collect();
             mirror.thread.change(changes.iter().cloned())?;
-            record.note(&changes, &mirror, &turn.prefixes, at.len);
+            record.note(&changes, mirror.thread.view(), &mirror.importer, prefixes, at.len);
         }
 
         let known = self.marks.iter().rfind(|mark| holds(**mark)).map_or(0, |mark| mark.len);
-        record.mark(&turn.prefixes, known);
+        record.mark(prefixes, known);
         // A mark that no history has says that the rest of the last one was edited.
         record.marks.extend(self.marks.last().filter(|last| last.len > known));
-        mirror.importer.extend(&mut mirror.thread, &turn.history[..known]);
+        mirror.importer.extend(&mut mirror.thread, &source.history[..known]);
+        let stale = stale_reasoning(undone, source.model.limits.binds_reasoning());
+        mirror.thread.change(stale.clone())?;
+        record.note(&stale, mirror.thread.view(), &mirror.importer, prefixes, known);
         mirror.thread.set_gauge(self.gauge);
         record.memory.assume_sent(mirror.thread.view(), self.sent);
         match self.outcome {
@@ -97,6 +110,17 @@ impl FormatOne {
         }
         Ok(record)
     }
+}
+
+/// Removes the reasoning that cannot be sent once these checkpoints are undone. Reasoning that was
+/// removed never comes back, and reasoning that is bound to its prefix fails after any change there.
+fn stale_reasoning(undone: &[Checkpoint], is_bound: bool) -> Option<Change> {
+    let start = |change: &Change| match change {
+        Change::DropReasoning(from) => Some(*from),
+        Change::Summarize { .. } => is_bound.then_some(EntryId::SUMMARY),
+        _ => is_bound.then(|| change.entry()),
+    };
+    undone.iter().flat_map(|it| &it.changes).filter_map(start).min().map(Change::DropReasoning)
 }
 
 /// Format 1 never joined neighbouring replies, so it may name an entry that is now part of another.

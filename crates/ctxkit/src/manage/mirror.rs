@@ -1,9 +1,12 @@
 //! A host's history as a thread, with a record's changes made to it.
 
 use ctxkit_core::{HostMessage, Model};
-use ctxkit_thread::{EntryId, Importer, Preamble, Restoration, Thread, ThreadError};
+use ctxkit_thread::{
+    EntryId, Importer, Preamble, Thread, ThreadError,
+    internal::{Restoration, ThreadInternals as _},
+};
 
-use super::{Settings, record::Record};
+use super::{ManageSettings, record::Record};
 
 #[derive(Clone, Debug)]
 pub(super) struct Mirror {
@@ -26,7 +29,7 @@ pub(super) struct Source<'a, M> {
     pub(super) history: &'a [M],
     pub(super) model: &'a Model,
     pub(super) preamble: Preamble,
-    pub(super) settings: &'a Settings,
+    pub(super) settings: &'a ManageSettings,
 }
 
 impl Mirror {

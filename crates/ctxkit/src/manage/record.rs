@@ -2,15 +2,15 @@
 
 use std::{ops::RangeInclusive, sync::Arc};
 
-use ctxkit_compact::Memory;
-use ctxkit_core::{ModelId, Pin, fingerprint::Fingerprint};
-use ctxkit_thread::{Change, EntryId, EntryKind, Gauge, RestoredSummary, Stretch, View};
+use ctxkit_compact::internal::EngineMemory;
+use ctxkit_core::{ModelId, Pin, internal::fingerprint::Fingerprint};
+use ctxkit_thread::{
+    Change, EntryId, EntryKind, Importer, View,
+    internal::{Gauge, RestoredSummary, Stretch, ViewInternals as _},
+};
 use serde::{Deserialize, Serialize};
 
-use super::{
-    marks::{Mark, Prefixes},
-    mirror::Mirror,
-};
+use super::marks::{Mark, Prefixes};
 
 /// How many marks are kept. An edit that lies before them all is taken to change the whole history.
 const MARKS: usize = 16;
@@ -32,7 +32,7 @@ pub(super) struct Record {
     /// The pins that were added, by id. One that has left the view keeps only its id.
     pub(super) pins: Vec<(EntryId, Option<Pin>)>,
     pub(super) gauge: Gauge,
-    pub(super) memory: Memory,
+    pub(super) memory: EngineMemory,
 }
 
 /// The summary in force. It stands for as long as the history starts with `span`.
@@ -82,23 +82,28 @@ impl Record {
         self.marks.drain(..self.marks.len().saturating_sub(MARKS));
     }
 
-    /// Notes changes that were just made to the mirror of a history of `len` messages. Says whether
-    /// the mirror now differs from one that is built from this record.
+    /// Notes changes that were just made to the view of a history of `len` messages. Says whether
+    /// the view now differs from one that is built from this record.
     pub(super) fn note<'a>(
         &mut self,
         changes: impl IntoIterator<Item = &'a Change>,
-        mirror: &Mirror,
+        view: &View,
+        importer: &Importer,
         prefixes: &Prefixes,
         len: usize,
     ) -> bool {
-        let (view, mut has_removed) = (mirror.thread.view(), false);
+        let mut has_removed = false;
         for change in changes {
             match change {
                 Change::DropReasoning(_) => {}
                 Change::Summarize { through, text } => {
-                    self.summary = Summary::of(mirror, *through, text.clone(), prefixes);
+                    // A message that the last summary kept may be all that this one adds. What
+                    // that summary replaced after the message is still gone.
+                    let earlier = self.summary.as_ref().map(|it| it.restored.through);
+                    let through = earlier.map_or(*through, |earlier| earlier.max(*through));
+                    self.summary = Summary::of(view, importer, through, text.clone(), prefixes);
                     let is_kept = |id| id != EntryId::SUMMARY && view.item(id).is_some();
-                    let stays = |id: EntryId| id > *through || is_kept(id);
+                    let stays = |id: EntryId| id > through || is_kept(id);
                     self.changes.retain(|made| stays(made.change().entry()));
                     has_removed = true;
                 }
@@ -126,8 +131,13 @@ impl Record {
 }
 
 impl Summary {
-    fn of(mirror: &Mirror, through: EntryId, text: Arc<str>, prefixes: &Prefixes) -> Option<Self> {
-        let (view, importer) = (mirror.thread.view(), &mirror.importer);
+    fn of(
+        view: &View,
+        importer: &Importer,
+        through: EntryId,
+        text: Arc<str>,
+        prefixes: &Prefixes,
+    ) -> Option<Self> {
         let covered = view.items().iter().take_while(|item| item.id() <= through);
         let kept =
             covered.filter(|item| matches!(item.kind(), EntryKind::Message | EntryKind::Note));

@@ -5,17 +5,33 @@ use ctxkit_compact::{CompactWording, Compactor, Policy, Strategy, Summarizer};
 use ctxkit_core::{
     Block, Estimate, InvalidSetting, Message, Model, Pin, PinKind, TokenCounter, ToolSpec,
     TouchKind,
-    fingerprint::{Chain, Fingerprint},
+    internal::fingerprint::{Chain, Fingerprint},
 };
-use ctxkit_thread::Preamble;
+use ctxkit_thread::{Preamble, internal::host_preamble};
 
 use crate::paths::PathArguments;
 
 /// What [`manage`](crate::manage) needs to know beside the history. One value can serve many
 /// histories.
+///
+/// ```
+/// use ctxkit::{Limits, ManageSettings, ManageState, Message, Policy};
+///
+/// # futures::executor::block_on(async {
+/// // The system prompt is given so that it is counted. You still send it yourself.
+/// let settings = ManageSettings::new(Limits::new(200_000)?)
+///     .with_system("You are a careful engineer.")
+///     .with_strategy(Policy::lean());
+///
+/// let history = [Message::user("Why is the build red?")];
+/// let managed = ctxkit::manage(&history, &mut ManageState::default(), &settings).await?;
+/// assert!(managed.edits().is_empty());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// # }).unwrap();
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Settings {
+pub struct ManageSettings {
     pub(super) model: Model,
     pub(super) counter: Arc<dyn TokenCounter>,
     pub(super) has_own_counter: bool,
@@ -31,7 +47,7 @@ pub struct Settings {
     pub(super) wording: Arc<CompactWording>,
 }
 
-impl Settings {
+impl ManageSettings {
     /// The default [`Policy`] for `model`, with digests for summaries.
     pub fn new(model: impl Into<Model>) -> Self {
         Self {
@@ -57,7 +73,7 @@ impl Settings {
     }
 
     /// Declares the tools that are sent with the history. Placeholders name
-    /// [`recall`](crate::State::recall) if it is among them.
+    /// [`recall`](crate::ManageState::recall) if it is among them.
     pub fn with_tools(self, tools: impl IntoIterator<Item = ToolSpec>) -> Self {
         let tools: Arc<[ToolSpec]> = tools.into_iter().collect();
         let mut tools_hash = Chain::default();
@@ -138,7 +154,7 @@ impl Settings {
         };
         let pins = self.system.clone().map(Preamble::system).into_iter();
         let pins = pins.chain(leading.iter().enumerate().map(pin));
-        Preamble::of_host(pins.collect(), self.tools.clone())
+        host_preamble(pins.collect(), self.tools.clone())
     }
 
     pub(super) fn preamble_hash(&self, leading: &[Message]) -> Fingerprint {

@@ -1,16 +1,13 @@
 use std::{fmt, mem, sync::Arc, time::Duration};
 
-use ctxkit_compact::{Recall, Situation, Summarized};
-use ctxkit_core::{HostMessage, LlmError, Tool as _, ToolContext, ToolOutput, Usage};
+use ctxkit_compact::{Situation, Summarized};
+use ctxkit_core::{LlmError, Usage};
 
 use super::{
-    Settings,
     migration::{FormatOne, Outcome},
     mirror::Mirror,
     record::Record,
-    turn::Turn,
 };
-use crate::Error;
 
 /// What [`manage`](crate::manage) remembers of one history from request to request.
 ///
@@ -19,19 +16,19 @@ use crate::Error;
 /// from a later release is refused. A state that stays in memory gives the same results sooner.
 ///
 /// ```
-/// use ctxkit::{Limits, Message, Settings, State};
+/// use ctxkit::{Limits, ManageSettings, ManageState, Message};
 ///
 /// # futures::executor::block_on(async {
-/// let (settings, mut state) = (Settings::new(Limits::new(32_000)?), State::default());
+/// let (settings, mut state) = (ManageSettings::new(Limits::new(32_000)?), ManageState::default());
 /// ctxkit::manage(&[Message::user("Hello.")], &mut state, &settings).await?;
 ///
 /// let stored = serde_json::to_string(&state)?;
-/// let state: State = serde_json::from_str(&stored)?;
+/// let state: ManageState = serde_json::from_str(&stored)?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// # }).unwrap();
 /// ```
 #[derive(Clone, Default)]
-pub struct State {
+pub struct ManageState {
     pub(super) record: Record,
     pub(super) unmigrated: Option<Box<FormatOne>>,
     /// The history as it was last read.
@@ -40,7 +37,7 @@ pub struct State {
     pub(super) situation: Situation,
 }
 
-impl State {
+impl ManageState {
     /// Takes the usage that the provider reported for the last request, which makes the next count
     /// more exact.
     pub fn observe(&mut self, usage: impl Into<Option<Usage>>) {
@@ -78,26 +75,10 @@ impl State {
     pub fn finish(&mut self, summarized: Summarized) {
         self.record.memory.finish(summarized);
     }
-
-    /// Answers a call of the [`Recall`] tool, which reads or searches what has left the window.
-    ///
-    /// # Errors
-    ///
-    /// If the history cannot be read. Bad arguments give an error output for the model instead.
-    pub async fn recall<M: HostMessage>(
-        &mut self,
-        history: &[M],
-        settings: &Settings,
-        arguments: &str,
-    ) -> Result<ToolOutput, Error> {
-        let thread = Turn::new(history, settings).whole_thread(self)?;
-        let context = ToolContext::default().with(thread);
-        Ok(Recall::new(&settings.wording).call(arguments, context).await)
-    }
 }
 
-impl fmt::Debug for State {
+impl fmt::Debug for ManageState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("State").field(&self.record).finish()
+        f.debug_tuple("ManageState").field(&self.record).finish()
     }
 }

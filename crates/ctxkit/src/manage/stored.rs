@@ -1,11 +1,12 @@
 //! The stored form of a state.
 
+use ctxkit_compact::Backoff;
 use ctxkit_core::{ModelId, Tokens};
-use ctxkit_thread::Gauge;
+use ctxkit_thread::internal::Gauge;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
 use super::{
-    State,
+    ManageState,
     marks::Mark,
     migration::{Checkpoint, FormatOne, Outcome},
     record::Record,
@@ -23,6 +24,7 @@ struct Stored {
     marks: Vec<Mark>,
     checkpoints: Vec<Checkpoint>,
     gauge: Gauge,
+    backoff: Backoff,
     sent: Tokens,
     outcome: Option<Outcome>,
 }
@@ -38,13 +40,13 @@ impl<'de> Deserialize<'de> for Version {
             VERSION => Ok(Self),
             other => Err(D::Error::custom(format_args!(
                 "this state has version {other}, and this release of ctxkit reads version \
-                {VERSION}: upgrade ctxkit, or start from `State::default()`"
+                {VERSION}: upgrade ctxkit, or start from `ManageState::default()`"
             ))),
         }
     }
 }
 
-impl Serialize for State {
+impl Serialize for ManageState {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
         struct Current<'a> {
@@ -58,16 +60,16 @@ impl Serialize for State {
     }
 }
 
-impl<'de> Deserialize<'de> for State {
+impl<'de> Deserialize<'de> for ManageState {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Stored { version, view, model, marks, checkpoints, gauge, sent, outcome } =
+        let Stored { version, view, model, marks, checkpoints, gauge, backoff, sent, outcome } =
             Stored::deserialize(deserializer)?;
         match (version, view) {
             (Some(Version), Some(record)) => Ok(Self { record, ..Self::default() }),
             (Some(Version), None) => Err(D::Error::missing_field("view")),
             (None, Some(_)) => Err(D::Error::missing_field("version")),
             (None, None) => {
-                let old = FormatOne { model, marks, checkpoints, gauge, sent, outcome };
+                let old = FormatOne { model, marks, checkpoints, gauge, backoff, sent, outcome };
                 Ok(Self { unmigrated: Some(Box::new(old)), ..Self::default() })
             }
         }

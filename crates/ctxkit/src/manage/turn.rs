@@ -2,12 +2,18 @@
 
 use std::{borrow::Cow, mem, sync::Arc};
 
-use ctxkit_compact::{Action, CompactError, Engine, Next, Ready};
-use ctxkit_core::{Accepts, Edit, HostMessage, Message, Model, Role, fingerprint::Fingerprint};
-use ctxkit_thread::{Change, EntryId, EntryKind, Gauge, Repair, Thread};
+use ctxkit_compact::{Action, CompactError, Engine, Next, Ready, Recall};
+use ctxkit_core::{
+    Accepts, Edit, HostMessage, Message, Model, Role, Tool as _, ToolContext, ToolOutput,
+    internal::fingerprint::Fingerprint,
+};
+use ctxkit_thread::{
+    Change, EntryId, EntryKind, Repair, Thread,
+    internal::{Gauge, ThreadInternals as _, ViewInternals as _},
+};
 
 use super::{
-    Managed, Settings, State, guidance,
+    ManageSettings, ManageState, Managed, guidance,
     marks::Prefixes,
     mirror::{Depth, Mirror, Source},
     record::Record,
@@ -18,10 +24,10 @@ pub(super) struct Turn<'a, M> {
     /// The system messages that open the history. They are the preamble, and no edit names them.
     leading: Vec<Message>,
     /// The messages after them.
-    pub(super) history: &'a [M],
-    pub(super) prefixes: Prefixes,
+    history: &'a [M],
+    prefixes: Prefixes,
     model: Cow<'a, Model>,
-    settings: &'a Settings,
+    settings: &'a ManageSettings,
     preamble: Fingerprint,
 }
 
@@ -38,7 +44,7 @@ struct Caught {
 }
 
 impl<'a, M: HostMessage> Turn<'a, M> {
-    pub(super) fn new(history: &'a [M], settings: &'a Settings) -> Self {
+    pub(super) fn new(history: &'a [M], settings: &'a ManageSettings) -> Self {
         let leading = history.iter().map(M::read).take_while(|it| it.role == Role::System);
         let leading: Vec<_> = leading.collect();
         let history = &history[leading.len()..];
@@ -51,7 +57,7 @@ impl<'a, M: HostMessage> Turn<'a, M> {
         Self { leading, history, prefixes, model, settings, preamble }
     }
 
-    pub(super) async fn manage(self, state: &mut State) -> Result<Managed, Error> {
+    pub(super) async fn manage(self, state: &mut ManageState) -> Result<Managed, Error> {
         self.migrate(state)?;
         let situation = mem::take(&mut state.situation).with_prefill();
         // A mirror in memory is extended in place. Any other way can drop what the record holds,
@@ -98,20 +104,21 @@ impl<'a, M: HostMessage> Turn<'a, M> {
     }
 
     /// The thread of the whole history, with all that is in force.
-    pub(super) fn whole_thread(&self, state: &mut State) -> Result<Thread, Error> {
+    fn whole_thread(&self, state: &mut ManageState) -> Result<Thread, Error> {
         self.migrate(state)?;
         let mut record = state.record.clone();
         Ok(self.restore(&mut record, Depth::Whole)?.0.thread)
     }
 
-    pub(super) fn source(&self) -> Source<'_, M> {
+    fn source(&self) -> Source<'_, M> {
         let preamble = self.settings.preamble(&self.leading);
         Source { history: self.history, model: &self.model, preamble, settings: self.settings }
     }
 
-    fn migrate(&self, state: &mut State) -> Result<(), Error> {
+    fn migrate(&self, state: &mut ManageState) -> Result<(), Error> {
         if let Some(old) = &state.unmigrated {
-            state.record = old.migrate(self, mem::take(&mut state.record.memory))?;
+            let memory = mem::take(&mut state.record.memory);
+            state.record = old.migrate(&self.source(), &self.prefixes, memory)?;
             state.record.preamble = self.preamble;
             state.unmigrated = None;
         }
@@ -208,7 +215,7 @@ impl<'a, M: HostMessage> Turn<'a, M> {
         let changes: Vec<_> = mirror.thread.events(position).flat_map(|it| it.changes()).collect();
         let has_changed = !changes.is_empty();
         if (has_changed || is_rewrite || is_pinned)
-            && record.note(changes, &mirror, &self.prefixes, len)
+            && record.note(changes, mirror.thread.view(), &mirror.importer, &self.prefixes, len)
         {
             mirror = self.restore(record, mirror.depth)?.0;
         }
@@ -232,5 +239,23 @@ fn follows(edit: &Edit, index: usize) -> bool {
         Edit::Block { message, .. } => *message >= index,
         Edit::Insert { before, .. } => *before > index,
         _ => true,
+    }
+}
+
+impl ManageState {
+    /// Answers a call of the [`Recall`] tool, which reads or searches what has left the window.
+    ///
+    /// # Errors
+    ///
+    /// If the history cannot be read. Bad arguments give an error output for the model instead.
+    pub async fn recall<M: HostMessage>(
+        &mut self,
+        history: &[M],
+        settings: &ManageSettings,
+        arguments: &str,
+    ) -> Result<ToolOutput, Error> {
+        let thread = Turn::new(history, settings).whole_thread(self)?;
+        let context = ToolContext::default().with(thread);
+        Ok(Recall::new(&settings.wording).call(arguments, context).await)
     }
 }

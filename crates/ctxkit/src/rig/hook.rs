@@ -6,7 +6,7 @@ use rig_agent::agent::{
 use rig_core::effect::EffectKind;
 
 use super::RigMessage;
-use crate::{Settings, State, manage};
+use crate::{ManageSettings, ManageState, manage};
 
 /// A hook that passes each request of a rig agent through [`manage`]. rig's own history stays whole.
 ///
@@ -15,23 +15,23 @@ use crate::{Settings, State, manage};
 /// not counted until the provider has reported usage.
 ///
 /// ```
-/// use ctxkit::{Limits, Settings, rig::ManageContext};
+/// use ctxkit::{Limits, ManageSettings, rig::ManageContext};
 /// # use rig_core::test_utils::{MockCompletionModel, MockTurn};
 ///
 /// # let model = MockCompletionModel::from_turns([MockTurn::text("A typo.")]);
-/// let hook = ManageContext::new(Settings::new(Limits::new(200_000)?));
+/// let hook = ManageContext::new(ManageSettings::new(Limits::new(200_000)?));
 /// let agent = rig_agent::AgentBuilder::new(model).add_hook(hook).build();
 /// # Ok::<(), ctxkit::InvalidSetting>(())
 /// ```
 #[derive(Debug)]
 pub struct ManageContext {
-    settings: Settings,
-    state: Mutex<State>,
+    settings: ManageSettings,
+    state: Mutex<ManageState>,
 }
 
 impl ManageContext {
     /// A hook with these settings. Each request gives its own tools.
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: ManageSettings) -> Self {
         Self { settings, state: Mutex::default() }
     }
 }

@@ -180,7 +180,7 @@ fn tool_name(id: &str, before: &[RigMessage]) -> Option<ToolName> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Limits, Settings, State, manage};
+    use crate::{Limits, ManageSettings, ManageState, manage};
 
     #[test]
     fn a_missing_result_is_written_with_the_name_of_its_tool() {
@@ -193,7 +193,8 @@ mod tests {
         let history =
             [rig::Message::user("Why?"), reply, rig::Message::user("Stop.")].map(RigMessage);
 
-        let (settings, mut state) = (Settings::new(Limits::new(8_000).unwrap()), State::default());
+        let (settings, mut state) =
+            (ManageSettings::new(Limits::new(8_000).unwrap()), ManageState::default());
         let managed = futures::executor::block_on(manage(&history, &mut state, &settings)).unwrap();
         let result = json!(managed.apply_to(history)[2].0).to_string();
         assert!(result.contains("read_log"), "{result}");

@@ -2,6 +2,7 @@
 
 mod background;
 mod bodies;
+mod format_one;
 mod guidance;
 mod notes;
 mod recorded;
@@ -11,9 +12,9 @@ mod stored;
 use std::time::Duration;
 
 use ctxkit::{
-    Edit, Error, Estimate, HostMessage, Limits, LlmError, Managed, Message, Model, ModelId,
-    Overflow, Policy, Reasoning, Reply, Role, Settings, State, TokenCounter as _, Tokens, ToolCall,
-    ToolResult, TouchKind, Usage,
+    Edit, Error, Estimate, HostMessage, Limits, LlmError, ManageSettings, ManageState, Managed,
+    Message, Model, ModelId, Overflow, Policy, Reasoning, Reply, Role, TokenCounter as _, Tokens,
+    ToolCall, ToolResult, TouchKind, Usage,
     compact::{CompactError, ModelSummarizer, Reason},
     thread::RepairKind,
 };
@@ -22,11 +23,15 @@ use ctxkit_testkit::{Dialect, Scripted, check};
 use futures::executor::block_on;
 use serde_json::{Value, json};
 
-fn settings(window: u64) -> Settings {
-    Settings::new(Limits::new(window).unwrap())
+fn settings(window: u64) -> ManageSettings {
+    ManageSettings::new(Limits::new(window).unwrap())
 }
 
-fn manage<M: HostMessage>(history: &[M], state: &mut State, settings: &Settings) -> Managed {
+fn manage<M: HostMessage>(
+    history: &[M],
+    state: &mut ManageState,
+    settings: &ManageSettings,
+) -> Managed {
     block_on(ctxkit::manage(history, state, settings)).unwrap()
 }
 
@@ -57,12 +62,12 @@ fn thoughts(managed: &Managed, history: &[Message]) -> usize {
     format!("{:?}", managed.apply_to(history.to_vec())).matches("Hm.").count()
 }
 
-fn managed_json<M>(history: Value, settings: &Settings) -> (Value, Managed)
+fn managed_json<M>(history: Value, settings: &ManageSettings) -> (Value, Managed)
 where
     M: HostMessage + serde::Serialize + serde::de::DeserializeOwned,
 {
     let history: Vec<M> = serde_json::from_value(history).unwrap();
-    let managed = manage(&history, &mut State::default(), settings);
+    let managed = manage(&history, &mut ManageState::default(), settings);
     (json!({ "model": "m", "max_tokens": 9, "messages": managed.apply_to(history) }), managed)
 }
 
@@ -108,7 +113,7 @@ fn an_empty_message_moves_only_the_results_after_it() {
     for (place, is_moved) in [(3, true), (4, false)] {
         let mut history = history(1, 1);
         history.insert(place, Message::new(Role::User, None::<&str>));
-        let managed = manage(&history, &mut State::default(), &settings(4_000));
+        let managed = manage(&history, &mut ManageState::default(), &settings(4_000));
         let mut kinds = managed.overview().repairs.iter().map(|repair| repair.kind);
         assert_eq!(kinds.any(|kind| kind == RepairKind::MovedResult), is_moved);
         assert_eq!(managed.apply_to(history.clone())[3], self::history(1, 1)[3]);
@@ -117,14 +122,15 @@ fn an_empty_message_moves_only_the_results_after_it() {
 
 #[test]
 fn a_result_that_comes_late_replaces_the_note_that_stood_for_it() {
-    let (history, mut state, settings) = (history(1, 1), State::default(), settings(4_000));
+    let (history, mut state, settings) = (history(1, 1), ManageState::default(), settings(4_000));
     assert!(matches!(manage(&history[..3], &mut state, &settings).edits(), [Edit::Insert { .. }]));
     assert_eq!(manage(&history, &mut state, &settings).edits(), []);
 }
 
 #[test]
 fn the_stored_state_stays_small_beside_the_history() {
-    let (history, mut state, settings) = (history(600, 60), State::default(), settings(16_000));
+    let (history, mut state, settings) =
+        (history(600, 60), ManageState::default(), settings(16_000));
     for len in (2..=history.len()).step_by(2) {
         assert!(manage(&history[..len], &mut state, &settings).overview().size.get() <= 12_800);
     }
@@ -140,7 +146,8 @@ fn a_summary_keeps_what_an_unknown_tool_wrote_and_a_stored_state_gives_the_same(
     let mut history = history(0, 0);
     history.push(Message::new(Role::Assistant, [ToolCall::new("save", "save", arguments)]));
     history.push(Message::new(Role::User, [ToolResult::new("save", ["Saved."])]));
-    let (mut kept, mut stored, settings) = (State::default(), State::default(), settings(20_000));
+    let (mut kept, mut stored, settings) =
+        (ManageState::default(), ManageState::default(), settings(20_000));
     let mut sent = Vec::new();
     for number in 0..30 {
         history.extend(step(number, 350));
@@ -162,7 +169,7 @@ fn a_summary_is_asked_for_once_and_outlives_a_new_system_prompt() {
     let settings = settings(5_000)
         .with_summarizer(ModelSummarizer::new(llm.clone()))
         .with_path_argument("read", "path", TouchKind::Read);
-    let (mut history, mut state) = (history(19, 70), State::default());
+    let (mut history, mut state) = (history(19, 70), ManageState::default());
     let first = manage(&history, &mut state, &settings).apply_to(history.clone());
     let summary = first[1].text();
     assert!(["Files were read.", "file_0.rs"].iter().all(|it| summary.contains(it)), "{summary}");
@@ -176,7 +183,8 @@ fn a_summary_is_asked_for_once_and_outlives_a_new_system_prompt() {
 
 #[test]
 fn rewinding_to_before_a_summary_undoes_it() {
-    let (mut history, mut state, settings) = (history(19, 70), State::default(), settings(8_000));
+    let (mut history, mut state, settings) =
+        (history(19, 70), ManageState::default(), settings(8_000));
     assert!(manage(&history, &mut state, &settings).overview().actions[0].is_summary());
     history.truncate(10);
     history.push(Message::user("Stop there."));
@@ -185,8 +193,8 @@ fn rewinding_to_before_a_summary_undoes_it() {
 
 #[test]
 fn an_edit_of_the_history_removes_the_bound_reasoning_after_it_for_good() {
-    let settings = Settings::new(Limits::new(8_000).unwrap().with_bound_reasoning());
-    let (mut history, mut state) = (thoughtful(5), State::default());
+    let settings = ManageSettings::new(Limits::new(8_000).unwrap().with_bound_reasoning());
+    let (mut history, mut state) = (thoughtful(5), ManageState::default());
     for len in [2, 4, 6, 8, 10] {
         assert_eq!(manage(&history[..len], &mut state, &settings).edits(), []);
     }
@@ -198,10 +206,11 @@ fn an_edit_of_the_history_removes_the_bound_reasoning_after_it_for_good() {
 #[test]
 fn reasoning_is_removed_for_another_model_and_after_a_refusal() {
     let (history, settings) = (thoughtful(2), settings(8_000));
-    let mut state = State::default();
+    let mut state = ManageState::default();
     assert_eq!(thoughts(&manage(&history, &mut state, &settings), &history), 2);
 
-    let other = Settings::new(Model::new(ModelId::new("b", "b"), Limits::new(8_000).unwrap()));
+    let other =
+        ManageSettings::new(Model::new(ModelId::new("b", "b"), Limits::new(8_000).unwrap()));
     assert_eq!(thoughts(&manage(&history, &mut state.clone(), &other), &history), 0);
     assert!(!state.recover(&LlmError::Rejected("no key".into())));
     assert!(state.recover(&LlmError::StaleReasoning("bound".into())));
@@ -210,7 +219,8 @@ fn reasoning_is_removed_for_another_model_and_after_a_refusal() {
 
 #[test]
 fn reported_usage_and_overflows_correct_the_size() {
-    let (history, mut state, settings) = (history(21, 50), State::default(), settings(100_000));
+    let (history, mut state, settings) =
+        (history(21, 50), ManageState::default(), settings(100_000));
     let counted = manage(&history[..42], &mut state, &settings).overview().size;
     state.observe(Usage::new(counted + Tokens::new(900), 30));
     let size = manage(&history, &mut state, &settings).overview().size;
@@ -225,7 +235,7 @@ fn reported_usage_and_overflows_correct_the_size() {
 #[test]
 fn a_pause_counts_for_one_request() {
     let settings = settings(100_000).with_strategy(Policy::lean());
-    let (history, mut state) = (history(30, 30), State::default());
+    let (history, mut state) = (history(30, 30), ManageState::default());
     assert_eq!(manage(&history[..52], &mut state, &settings).edits(), []);
     state.paused(Duration::from_secs(3_600));
     assert_eq!(
@@ -237,7 +247,8 @@ fn a_pause_counts_for_one_request() {
 
 #[test]
 fn what_cannot_fit_is_named_and_leaves_the_state_as_it_was() {
-    let (mut history, mut state, settings) = (history(19, 70), State::default(), settings(8_000));
+    let (mut history, mut state, settings) =
+        (history(19, 70), ManageState::default(), settings(8_000));
     let before = manage(&history, &mut state, &settings);
     history.push(Message::user("word ".repeat(9_000)));
     let error = block_on(ctxkit::manage(&history, &mut state, &settings)).unwrap_err();
@@ -252,13 +263,14 @@ fn what_cannot_fit_is_named_and_leaves_the_state_as_it_was() {
 #[test]
 fn the_future_can_be_sent_to_another_thread() {
     let work = async {
-        let managed = ctxkit::manage(&history(1, 1), &mut State::default(), &settings(900)).await;
+        let managed =
+            ctxkit::manage(&history(1, 1), &mut ManageState::default(), &settings(900)).await;
         managed.unwrap().edits().len()
     };
     assert_eq!(std::thread::spawn(|| block_on(work)).join().unwrap(), 0);
 }
 
-fn reloaded(state: &State) -> State {
+fn reloaded(state: &ManageState) -> ManageState {
     serde_json::from_str(&serde_json::to_string(state).unwrap()).unwrap()
 }
 

@@ -11,9 +11,10 @@ use std::{
 };
 
 use ctxkit::{
-    Access, Agent, BoxFuture, Decision, Limits, Llm, LlmError, Model, Progress, Reply, Request,
-    Tool, ToolCall, ToolContext, ToolOutput, ToolResult, ToolSpec, Touch, Trust, Usage, Workspace,
+    Access, Agent, Decision, Limits, Llm, LlmError, Model, Progress, Reply, Request, Tool,
+    ToolCall, ToolContext, ToolOutput, ToolResult, ToolSpec, Touch, Trust, Usage, Workspace,
     assemble::MemoryFiles,
+    async_trait,
     subagents::{Finder, Handoff, Oracle, Review, Task},
     thread::{MemoryStore, Origin, ThreadStore as _},
 };
@@ -72,6 +73,7 @@ fn tool(
 ) -> impl Tool + 'static {
     struct Made<F>(ToolSpec, Access, F);
 
+    #[async_trait]
     impl<F: Fn(&str) -> ToolOutput + Send + Sync> Tool for Made<F> {
         fn spec(&self) -> &ToolSpec {
             &self.0
@@ -81,8 +83,8 @@ fn tool(
             self.1
         }
 
-        fn call<'a>(&'a self, arguments: &'a str, _: ToolContext) -> BoxFuture<'a, ToolOutput> {
-            Box::pin(async move { (self.2)(arguments) })
+        async fn call(&self, arguments: &str, _: ToolContext) -> ToolOutput {
+            (self.2)(arguments)
         }
     }
 
@@ -105,17 +107,16 @@ impl Slow {
     }
 }
 
+#[async_trait]
 impl Llm for Slow {
     fn model(&self) -> &Model {
         self.0.model()
     }
 
-    fn complete<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
+    async fn complete(&self, request: &Request) -> Result<Reply, LlmError> {
         self.1.lock().unwrap().push(Instant::now());
-        Box::pin(async move {
-            sleep(Self::DELAY).await;
-            self.0.complete(request).await
-        })
+        sleep(Self::DELAY).await;
+        self.0.complete(request).await
     }
 }
 

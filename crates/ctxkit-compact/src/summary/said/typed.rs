@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use ctxkit_core::{Block, is_notice};
+use ctxkit_core::{Block, internal::is_notice};
 
 use crate::{summary::describe, wrapper::Wrappers};
 

@@ -48,7 +48,7 @@ async fn the_approver_learns_what_a_tool_can_do_and_is_not_asked_of_unknown_ones
     let (llm, asked) = (script([calls(&["shell", "absent", "recall"]), text("Done.")]), Log::new());
     let builder = agent(&llm).tool(giving("shell", "ok")).approve(approver(&asked));
     builder.build().unwrap().run("Go.").await.unwrap();
-    let asked: Vec<_> = asked.all().iter().map(|it| (it.access, it.is_resumed)).collect();
+    let asked: Vec<_> = asked.all().iter().map(|it| (it.access, it.may_have_run)).collect();
     assert_eq!(asked, [(Access::Execute, false), (Access::Read, false)]);
 }
 
@@ -69,9 +69,9 @@ async fn an_approval_outlives_the_process_that_asked_for_it() {
     drop(first);
 
     let mut second = builder.approve(approver(&asked)).resume(loaded).build().unwrap();
-    assert_eq!(second.resume().await.unwrap().text, "Done.");
+    assert_eq!(second.proceed().await.unwrap().text, "Done.");
     let [approval] = &asked.all()[..] else { panic!("{:?}", asked.all()) };
-    assert!(approval.is_resumed && approval.call.name() == "deploy");
+    assert!(approval.may_have_run && approval.call.name() == "deploy");
     let denial = "!The call was denied and did not run. No.";
     assert_eq!(results(&last_request(&llm)), [denial, "deployed"]);
 }

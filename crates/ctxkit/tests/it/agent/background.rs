@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ctxkit::{
-    Agent, AgentBuilder, BoxFuture, Policy, Progress, Usage,
+    Agent, AgentBuilder, Policy, Progress, Usage, async_trait,
     compact::{Span, Summarizer, SummaryError},
     thread::EntryId,
 };
@@ -15,17 +15,12 @@ use super::fixture::*;
 /// Takes as long as five steps.
 struct Slow;
 
+#[async_trait]
 impl Summarizer for Slow {
-    fn summarize<'a>(
-        &'a self,
-        _: &'a Span,
-        spent: &'a mut Usage,
-    ) -> BoxFuture<'a, Result<String, SummaryError>> {
-        Box::pin(async move {
-            sleep(Duration::from_secs(5)).await;
-            *spent += Usage::new(100, 10);
-            Ok("Files were read.".into())
-        })
+    async fn summarize(&self, _: &Span, spent: &mut Usage) -> Result<String, SummaryError> {
+        sleep(Duration::from_secs(5)).await;
+        *spent += Usage::new(100, 10);
+        Ok("Files were read.".into())
     }
 }
 

@@ -3,8 +3,8 @@
 use std::{future, time::Duration};
 
 use ctxkit::{
-    Agent, BoxFuture, BoxStream, Cancel, Delta, Handle, Llm, LlmError, Model, Progress, Reply,
-    Request, Usage,
+    Agent, BoxStream, Cancel, Delta, Handle, Llm, LlmError, Model, Progress, Reply, Request, Usage,
+    async_trait,
     subagents::{Outcome, Report, Task},
     thread::{Origin, ThreadStore as _},
 };
@@ -53,13 +53,14 @@ async fn a_cancel_keeps_finished_results_closes_the_rest_and_saves() {
 /// Streams these pieces, and then nothing for ever.
 struct Halting(Model, Vec<Delta>);
 
+#[async_trait]
 impl Llm for Halting {
     fn model(&self) -> &Model {
         &self.0
     }
 
-    fn complete<'a>(&'a self, _: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
-        Box::pin(future::pending())
+    async fn complete(&self, _: &Request) -> Result<Reply, LlmError> {
+        future::pending().await
     }
 
     fn stream<'a>(&'a self, _: &'a Request) -> BoxStream<'a, Result<Delta, LlmError>> {
@@ -156,7 +157,7 @@ async fn a_dropped_run_stops_its_tools_and_the_next_run_closes_their_calls() {
     let mut agent = agent(&llm).tools([slow("quick", 1), stuck]).build().unwrap();
     timeout(Duration::from_secs(5), agent.run("Go.")).await.unwrap_err();
     assert!(signals.all()[0].is_cancelled());
-    agent.resume().await.unwrap();
+    agent.proceed().await.unwrap();
     assert_eq!(results(&last_request(&llm)), ["quick", INTERRUPTED]);
     assert_eq!(signals.all().len(), 1);
 }

@@ -86,7 +86,7 @@ async fn an_agent_that_is_killed_loses_no_saved_result_and_resumes_to_a_valid_re
         let thread = builder.clone().build().unwrap().conversation().thread().clone();
         left_open += thread.view().pending().len();
         let copy = builder.thread(thread).store(ctxkit::thread::MemoryStore::new());
-        stopped(copy.max_steps(1).build().unwrap().resume().await);
+        stopped(copy.max_steps(1).build().unwrap().proceed().await);
         assert_eq!(llm.violations(), []);
     }
 

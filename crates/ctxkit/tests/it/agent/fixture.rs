@@ -4,8 +4,8 @@ use std::{
 };
 
 use ctxkit::{
-    Agent, AgentBuilder, AgentEvent, Block, BoxFuture, Error, Estimate, Limits, Progress, Reply,
-    Request, TokenCounter, Tokens, Tool, ToolCall, ToolContext, ToolOutput, ToolSpec,
+    Agent, AgentBuilder, AgentEvent, Block, Error, Estimate, Limits, Progress, Reply, Request,
+    TokenCounter, Tokens, Tool, ToolCall, ToolContext, ToolOutput, ToolSpec, async_trait,
     subagents::Report,
     thread::{
         Event, Loaded, MemoryStore, StoreError, ThreadId, ThreadInfo, ThreadQuery, ThreadStore,
@@ -82,6 +82,7 @@ pub(crate) async fn sleep(seconds: u64) {
 
 struct Closure<F>(ToolSpec, F);
 
+#[async_trait]
 impl<F, O> Tool for Closure<F>
 where
     F: Fn(String, ToolContext) -> O + Send + Sync,
@@ -91,8 +92,8 @@ where
         &self.0
     }
 
-    fn call<'a>(&'a self, arguments: &'a str, context: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(async move { self.1(arguments.into(), context).await.into() })
+    async fn call(&self, arguments: &str, context: ToolContext) -> ToolOutput {
+        self.1(arguments.into(), context).await.into()
     }
 }
 
@@ -208,39 +209,35 @@ impl Disk {
     }
 }
 
+#[async_trait]
 impl ThreadStore for Disk {
-    fn append<'a>(
-        &'a self,
-        id: &'a ThreadId,
+    async fn append(
+        &self,
+        id: &ThreadId,
         position: usize,
-        events: &'a [Event],
-    ) -> BoxFuture<'a, Result<(), StoreError>> {
-        Box::pin(async move {
-            tokio::time::sleep(Duration::from_millis(1)).await;
-            if *self.is_full.lock().unwrap() {
-                return Err(StoreError::failed("write", "the disk is full"));
-            }
-            let appended = self.store.append(id, position, events).await;
-            if std::mem::take(&mut *self.hangs_once.lock().unwrap()) {
-                return std::future::pending().await;
-            }
-            appended
-        })
+        events: &[Event],
+    ) -> Result<(), StoreError> {
+        tokio::time::sleep(Duration::from_millis(1)).await;
+        if *self.is_full.lock().unwrap() {
+            return Err(StoreError::failed("write", "the disk is full"));
+        }
+        let appended = self.store.append(id, position, events).await;
+        if std::mem::take(&mut *self.hangs_once.lock().unwrap()) {
+            return std::future::pending().await;
+        }
+        appended
     }
 
-    fn load<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<Loaded, StoreError>> {
-        self.store.load(id)
+    async fn load(&self, id: &ThreadId) -> Result<Loaded, StoreError> {
+        self.store.load(id).await
     }
 
-    fn list<'a>(
-        &'a self,
-        query: &'a ThreadQuery,
-    ) -> BoxFuture<'a, Result<Vec<ThreadInfo>, StoreError>> {
-        self.store.list(query)
+    async fn list(&self, query: &ThreadQuery) -> Result<Vec<ThreadInfo>, StoreError> {
+        self.store.list(query).await
     }
 
-    fn delete<'a>(&'a self, id: &'a ThreadId) -> BoxFuture<'a, Result<(), StoreError>> {
-        self.store.delete(id)
+    async fn delete(&self, id: &ThreadId) -> Result<(), StoreError> {
+        self.store.delete(id).await
     }
 }
 

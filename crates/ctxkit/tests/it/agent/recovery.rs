@@ -139,7 +139,7 @@ async fn after_an_outage_the_same_request_goes_out_again() {
     let llm = Scripted::from_results(window(8_000), [Ok(calls(&["a"])), outage, Ok(text("Done."))]);
     let mut agent = agent(&llm).tool(giving("a", "ok")).build().unwrap();
     assert!(matches!(agent.run("Go.").await, Err(Error::Llm(LlmError::Unavailable { .. }))));
-    agent.resume().await.unwrap();
+    agent.proceed().await.unwrap();
     assert_eq!(llm.requests()[1], llm.requests()[2]);
 }
 
@@ -161,7 +161,7 @@ async fn a_thread_goes_on_after_any_error_that_a_gateway_gave_for_a_while() {
         for thread in [conversation.thread().clone(), conversation.thread().fork().unwrap()] {
             let mended = Scripted::new(model.clone(), [text("Done.")]);
             assert_eq!(
-                agent(&mended).thread(thread).build().unwrap().resume().await.unwrap().text,
+                agent(&mended).thread(thread).build().unwrap().proceed().await.unwrap().text,
                 "Done."
             );
         }
@@ -178,6 +178,6 @@ async fn a_half_written_image_that_the_provider_refuses_leaves_the_request() {
     let header = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x10\0\0\0\x10\x08\x02\0\0\0";
     let mut thread = ctxkit::Thread::new(llm.model().clone());
     thread.say(ctxkit::Message::new(ctxkit::Role::User, [ctxkit::Image::from_bytes(header)]));
-    assert_eq!(agent(&llm).thread(thread).build().unwrap().resume().await.unwrap().text, "Done.");
+    assert_eq!(agent(&llm).thread(thread).build().unwrap().proceed().await.unwrap().text, "Done.");
     assert_eq!(llm.requests().len(), 2);
 }

@@ -1,11 +1,12 @@
 //! A run from its message to its end: events, limits, and messages that arrive meanwhile.
 
 use ctxkit::{
-    Agent, AgentEvent, BoxFuture, BoxStream, Delta, Error, Llm, LlmError, Model, Progress, Reply,
-    Request, Stop, Tokens, ToolContext, Usage,
+    Agent, AgentEvent, BoxStream, Delta, Error, Llm, LlmError, Model, Progress, Reply, Request,
+    Stop, Tokens, ToolContext, Usage, async_trait,
     subagents::{Brief, Outcome, Runner, Task},
 };
 use ctxkit_testkit::{Scripted, Strict, check};
+use ctxkit_thread::internal::ViewInternals as _;
 use futures::{StreamExt as _, TryStreamExt as _, future::join, stream};
 
 use super::fixture::*;
@@ -13,13 +14,14 @@ use super::fixture::*;
 /// Streams these pieces. Asked for a whole reply, it says "Whole."
 struct Streaming(Model, Vec<Delta>);
 
+#[async_trait]
 impl Llm for Streaming {
     fn model(&self) -> &Model {
         &self.0
     }
 
-    fn complete<'a>(&'a self, _: &'a Request) -> BoxFuture<'a, Result<Reply, LlmError>> {
-        Box::pin(async { Ok(text("Whole.")) })
+    async fn complete(&self, _: &Request) -> Result<Reply, LlmError> {
+        Ok(text("Whole."))
     }
 
     fn stream<'a>(&'a self, _: &'a Request) -> BoxStream<'a, Result<Delta, LlmError>> {
@@ -65,7 +67,7 @@ async fn runs_and_streams_can_be_spawned() {
     let task = tokio::spawn(async move {
         agent.run("Go.").await?;
         agent.stream(String::from("Again.")).try_collect::<Vec<_>>().await?;
-        agent.resume().await
+        agent.proceed().await
     });
     assert_eq!(task.await.unwrap().unwrap().text, "Three.");
 }
@@ -113,8 +115,8 @@ async fn an_answer_that_is_missing_or_cut_off_is_not_done() {
     let llm = script([text(" "), text("The cause is").with_stop(Stop::Length), text(" a typo.")]);
     let mut agent = agent(&llm).build().unwrap();
     assert_eq!(agent.run("Go.").await.unwrap().outcome, Outcome::Silent);
-    assert_eq!(agent.resume().await.unwrap().outcome, Outcome::CutOff);
-    assert_eq!(agent.resume().await.unwrap().outcome, Outcome::Done);
+    assert_eq!(agent.proceed().await.unwrap().outcome, Outcome::CutOff);
+    assert_eq!(agent.proceed().await.unwrap().outcome, Outcome::Done);
 }
 
 #[tokio::test]
@@ -123,7 +125,7 @@ async fn a_run_stops_at_its_steps_and_can_go_on() {
     let mut agent = agent(&llm).tool(giving("a", "ok")).max_steps(2).build().unwrap();
     assert_eq!(stopped(agent.run("Go.").await).outcome, Outcome::OutOfSteps(2));
     assert_eq!(llm.requests().len(), 2);
-    assert_eq!(agent.resume().await.unwrap().text, "Done.");
+    assert_eq!(agent.proceed().await.unwrap().text, "Done.");
     assert_eq!(results(&last_request(&llm)), ["ok"; 3]);
 }
 
@@ -233,7 +235,7 @@ async fn an_edit_does_not_bring_back_tools_that_the_agent_lacks() {
 
     let mut agent = agent(&llm).tool(giving("new", "ok")).thread(thread).build().unwrap();
     agent.conversation_mut().edit(message, "Go again.").unwrap();
-    agent.resume().await.unwrap();
+    agent.proceed().await.unwrap();
     assert_eq!(last_request(&llm).tools[0], spec("new"));
 }
 

@@ -65,7 +65,7 @@ async fn a_result_that_cannot_be_stored_stops_the_run_and_is_stored_later() {
     assert_eq!(start.elapsed().as_secs(), 0);
 
     disk.set_full(false);
-    assert_eq!(agent.resume().await.unwrap().text, "Done.");
+    assert_eq!(agent.proceed().await.unwrap().text, "Done.");
     assert_eq!(results(&disk.request(&id_of(&agent)).await), ["filled", "ok", INTERRUPTED]);
 }
 

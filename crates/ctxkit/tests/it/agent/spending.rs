@@ -89,8 +89,8 @@ async fn usage_of_an_unnamed_model_is_kept_and_makes_the_price_unknown() {
 async fn a_reply_on_an_abandoned_branch_still_counts() {
     let mut agent = agent(&script([text("One."), text("Two.")])).build().unwrap();
     let first = agent.conversation_mut().say("Go.");
-    agent.resume().await.unwrap();
+    agent.proceed().await.unwrap();
     agent.conversation_mut().edit(first, "Go elsewhere.").unwrap();
-    agent.resume().await.unwrap();
+    agent.proceed().await.unwrap();
     assert_eq!(agent.conversation().thread().spending().usage(), agent.conversation().usage());
 }

@@ -4,6 +4,7 @@ use ctxkit::{
     Draft, Estimate, TokenCounter as _, ToolContext, Touch, TouchKind, Trust, Workspace,
     assemble::{Attachment, Editor, Memories, MemoryFiles},
 };
+use ctxkit_thread::internal::ViewInternals as _;
 
 use super::*;
 

@@ -1,8 +1,8 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use ctxkit::{
-    Block, Error, HostMessage, Limits, Message, Model, Policy, Request, Role, Settings, State,
-    TokenCounter as _, ToolResult, Usage,
+    Block, Error, HostMessage, Limits, ManageSettings, ManageState, Message, Model, Policy,
+    Request, Role, TokenCounter as _, ToolResult, Usage, async_trait,
     compact::{CompactError, Span, Summarizer, SummaryError, SummaryJob},
     manage,
 };
@@ -44,16 +44,11 @@ fn holds_for<M: HostMessage + Clone>(cases: u32, keeps_reasoning: bool) {
 /// Fails on some spans, and always on the same ones, so that two states get the same answers.
 struct Narrator;
 
+#[async_trait]
 impl Summarizer for Narrator {
-    fn summarize<'a>(
-        &'a self,
-        span: &'a Span,
-        _: &'a mut Usage,
-    ) -> ctxkit::BoxFuture<'a, Result<String, SummaryError>> {
+    async fn summarize(&self, span: &Span, _: &mut Usage) -> Result<String, SummaryError> {
         let fails = span.messages.len().is_multiple_of(5);
-        Box::pin(async move {
-            if fails { Err(SummaryError::Empty) } else { Ok("Work went on.".into()) }
-        })
+        if fails { Err(SummaryError::Empty) } else { Ok("Work went on.".into()) }
     }
 }
 
@@ -68,7 +63,7 @@ proptest! {
         let model = Model::from(Limits::new(window).unwrap());
         let mut history = request.messages.to_vec();
         history.push(Message::user("And now?"));
-        let (mut state, settings) = (State::default(), Settings::new(model.clone()));
+        let (mut state, settings) = (ManageState::default(), ManageSettings::new(model.clone()));
         let managed = block_on(manage(&history, &mut state, &settings)).unwrap();
 
         let sent = Request::new(managed.apply_to(history)).with_tools(request.tools.to_vec());
@@ -80,8 +75,8 @@ proptest! {
 
     #[test]
     fn a_sound_history_that_fits_is_left_alone(request in arbitrary::history(12)) {
-        let settings = Settings::new(Limits::new(100_000).unwrap());
-        let managed = block_on(manage(&request.messages, &mut State::default(), &settings)).unwrap();
+        let settings = ManageSettings::new(Limits::new(100_000).unwrap());
+        let managed = block_on(manage(&request.messages, &mut ManageState::default(), &settings)).unwrap();
         prop_assert_eq!(managed.edits(), []);
     }
 }
@@ -102,7 +97,7 @@ struct Kept<M> {
     /// Where the user's messages are.
     said: Vec<usize>,
     /// One that stays in memory, and one that is stored and loaded at every request.
-    states: [State; 2],
+    states: [ManageState; 2],
     model: Model,
 }
 
@@ -114,6 +109,10 @@ impl<M: HostMessage> Kept<M> {
     fn say(&mut self, text: String) {
         self.said.push(self.history.len());
         self.push(Message::user(text));
+    }
+
+    fn ends_with_result(&self) -> bool {
+        self.history.last().is_some_and(|last| last.read().blocks[0].as_result().is_some())
     }
 
     /// Results that came after the message still answer a call from before it.
@@ -152,6 +151,10 @@ impl<M: HostMessage + Clone> Subject for Host<M> {
         match action {
             // Such a provider takes the message before the results, and the script's model does not.
             Action::Interject(_) if M::ACCEPTS.late_results => return Ok(Outcome::Skipped),
+            // It also takes a result after the note for a later call of the same reply.
+            Action::Interrupt if M::ACCEPTS.late_results && now.ends_with_result() => {
+                return Ok(Outcome::Skipped);
+            }
             Action::Say(text) | Action::Interject(text) => now.say(text),
             Action::Reply(mut reply) => {
                 if !self.keeps_reasoning {
@@ -197,10 +200,15 @@ impl<M: HostMessage + Clone> Subject for Host<M> {
         Ok(Outcome::Done)
     }
 
+    fn keeps_summaries_when_going_back(&self) -> bool {
+        true
+    }
+
     async fn request(&mut self) -> Result<Next, SubjectError> {
         let Kept { history, states: [kept, stored], model, .. } = &mut self.now;
-        let settings =
-            Settings::new(model.clone()).with_strategy(self.policy.clone()).with_system(SYSTEM);
+        let settings = ManageSettings::new(model.clone())
+            .with_strategy(self.policy.clone())
+            .with_system(SYSTEM);
         let settings = match self.is_background {
             true => settings.with_summarizer(Narrator).with_background_summaries(),
             false => settings,
@@ -233,6 +241,6 @@ impl<M: HostMessage + Clone> Subject for Host<M> {
     }
 }
 
-fn reloaded(state: &State) -> State {
+fn reloaded(state: &ManageState) -> ManageState {
     serde_json::from_str(&serde_json::to_string(state).unwrap()).unwrap()
 }

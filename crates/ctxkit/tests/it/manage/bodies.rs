@@ -1,7 +1,7 @@
 //! `manage_body`, on whole requests.
 
 use base64::prelude::*;
-use ctxkit::{LlmError, Managed, Overflow, Settings, State, Usage, providers::Body};
+use ctxkit::{LlmError, ManageSettings, ManageState, Managed, Overflow, Usage, providers::Body};
 use ctxkit_testkit::{Dialect, check};
 use futures::executor::block_on;
 use serde_json::{Value, json};
@@ -9,7 +9,11 @@ use serde_json::{Value, json};
 use super::settings;
 
 /// The body as it is sent, and what was done to it.
-pub(super) fn fit(body: &Value, state: &mut State, settings: &Settings) -> (Value, Managed) {
+pub(super) fn fit(
+    body: &Value,
+    state: &mut ManageState,
+    settings: &ManageSettings,
+) -> (Value, Managed) {
     let body = Body::detect(body.to_string().as_bytes()).unwrap();
     let managed = block_on(ctxkit::manage_body(&body, state, settings)).unwrap();
     (serde_json::from_slice(&body.apply(managed.edits())).unwrap(), managed)
@@ -17,14 +21,14 @@ pub(super) fn fit(body: &Value, state: &mut State, settings: &Settings) -> (Valu
 
 #[track_caller]
 fn fitted(dialect: Dialect, body: &Value, window: u64) -> Value {
-    let sent = fit(body, &mut State::default(), &settings(window)).0;
+    let sent = fit(body, &mut ManageState::default(), &settings(window)).0;
     assert_eq!(check::body(dialect, &sent), []);
     sent
 }
 
 #[track_caller]
 fn assert_unchanged(body: &Value, window: u64) {
-    assert_eq!(fit(body, &mut State::default(), &settings(window)).1.edits(), []);
+    assert_eq!(fit(body, &mut ManageState::default(), &settings(window)).1.edits(), []);
 }
 
 fn claude(messages: impl Into<Value>) -> Value {
@@ -69,7 +73,7 @@ fn count(body: &Value, text: &str) -> usize {
 #[test]
 fn a_large_pdf_of_one_page_in_a_result_is_sent_whole() {
     let messages = [vec![said("user", "Read it.")], step("a", [pdf(1, 60_000)]).into()].concat();
-    let (sent, managed) = fit(&claude(&*messages), &mut State::default(), &settings(200_000));
+    let (sent, managed) = fit(&claude(&*messages), &mut ManageState::default(), &settings(200_000));
     assert_eq!(sent, claude(messages));
     assert!(managed.overview().size.get() < 3_000);
 }
@@ -233,7 +237,7 @@ fn more_calls_than_chat_takes_in_one_reply_are_split() {
 #[test]
 fn a_history_that_the_server_holds_passes_untouched_and_teaches_nothing() {
     let (own, settings, mut state) =
-        (json!({"input": "Hello."}), settings(1_000), State::default());
+        (json!({"input": "Hello."}), settings(1_000), ManageState::default());
     let size = fit(&own, &mut state, &settings).1.overview().size;
     let output =
         json!({"type": "function_call_output", "call_id": "a", "output": "word ".repeat(5_000)});

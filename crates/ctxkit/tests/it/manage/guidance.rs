@@ -7,7 +7,7 @@ use super::*;
 #[test]
 fn a_pin_enters_once_stays_through_summaries_and_is_superseded_at_the_end() {
     let pinned = |text| settings(4_000).with_pins([Pin::new(PinKind::Rule, "style", text)]);
-    let (history, mut state, mut last) = (history(60, 30), State::default(), Vec::new());
+    let (history, mut state, mut last) = (history(60, 30), ManageState::default(), Vec::new());
     for len in (2..=history.len()).step_by(2) {
         let rule = if len < 60 { "Use tabs." } else { "Use spaces." };
         let managed = manage(&history[..len], &mut state, &pinned(rule));
@@ -30,7 +30,7 @@ fn a_workspaces_rules_enter_at_the_start_and_when_their_files_are_touched() {
     let settings = settings(32_000)
         .with_workspace(Workspace::open(folder.path(), Trust::Trusted).unwrap())
         .with_path_argument("read", "path", TouchKind::Read);
-    let (mut history, mut state) = (history(0, 0), State::default());
+    let (mut history, mut state) = (history(0, 0), ManageState::default());
     let first = manage(&history, &mut state, &settings).apply_to(history.clone());
     assert!(text_of(&first).contains("Run the linter.") && !text_of(&first).contains("Never"));
 

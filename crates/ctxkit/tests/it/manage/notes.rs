@@ -3,10 +3,10 @@
 use super::*;
 
 /// How many summaries 80 turns take, if `ending` adds something to each request.
-fn summaries(ending: impl Fn(usize, &mut Vec<Message>, &mut State)) -> usize {
+fn summaries(ending: impl Fn(usize, &mut Vec<Message>, &mut ManageState)) -> usize {
     let llm = narrator();
     let settings = settings(32_000).with_summarizer(ModelSummarizer::new(llm.clone()));
-    let (mut history, mut state) = (history(0, 0), State::default());
+    let (mut history, mut state) = (history(0, 0), ManageState::default());
     for turn in 0..80 {
         let mut request = history.clone();
         ending(turn, &mut request, &mut state);
@@ -33,7 +33,7 @@ fn a_line_that_ends_one_request_only_costs_no_summary() {
 
 #[test]
 fn transient_text_ends_one_request_and_is_counted() {
-    let (history, mut state, settings) = (history(1, 1), State::default(), settings(8_000));
+    let (history, mut state, settings) = (history(1, 1), ManageState::default(), settings(8_000));
     state.transient("It is noon.");
     let with = manage(&history, &mut state, &settings);
     assert_eq!(with.apply_to(history.clone()).last(), Some(&Message::user("It is noon.")));
@@ -44,7 +44,8 @@ fn transient_text_ends_one_request_and_is_counted() {
 
 #[test]
 fn a_cut_result_stays_cut_when_a_block_beside_it_is_dropped() {
-    let (mut history, mut state, settings) = (history(1, 2_000), State::default(), settings(8_000));
+    let (mut history, mut state, settings) =
+        (history(1, 2_000), ManageState::default(), settings(8_000));
     let mut request = history.clone();
     request[3].blocks.push("It is noon.".into());
     manage(&request, &mut state, &settings);
@@ -56,7 +57,8 @@ fn a_cut_result_stays_cut_when_a_block_beside_it_is_dropped() {
 
 #[test]
 fn old_system_notices_are_summarized_and_the_first_and_newest_stay() {
-    let (mut history, mut state, settings) = (history(0, 0), State::default(), settings(32_000));
+    let (mut history, mut state, settings) =
+        (history(0, 0), ManageState::default(), settings(32_000));
     history.push(Message::system("Answer in French from now on."));
     for turn in 0..120 {
         history.extend(step(turn, 5));
@@ -98,7 +100,7 @@ fn notes_never_take_the_place_of_the_users_latest_message() {
             history.extend(step(number, 70).map(|it| Marked(it, false)));
             history.push(Marked(Message::user(note), is_marked));
         }
-        let managed = manage(&history, &mut State::default(), &settings(4_000));
+        let managed = manage(&history, &mut ManageState::default(), &settings(4_000));
         assert!(managed.overview().actions.iter().any(|action| action.is_summary()));
         assert!(managed.apply_to(history).iter().any(|it| it.0 == Message::user("Read it all.")));
     }
@@ -106,7 +108,8 @@ fn notes_never_take_the_place_of_the_users_latest_message() {
 
 #[test]
 fn a_summarized_message_comes_back_when_it_is_the_latest_again() {
-    let (mut history, mut state, settings) = (history(19, 70), State::default(), settings(8_000));
+    let (mut history, mut state, settings) =
+        (history(19, 70), ManageState::default(), settings(8_000));
     history.push(Message::user("Stop."));
     let task = history[1].clone();
     assert!(!manage(&history, &mut state, &settings).apply_to(history.clone()).contains(&task));

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, env, fs};
 
 use ctxkit::{
-    Estimate, ModelId, Policy, Settings, Share, State,
+    Estimate, ManageSettings, ManageState, ModelId, Policy, Share,
     providers::{Body, Dialect},
 };
 use ctxkit_testkit::check::{self, Rule};
@@ -177,8 +177,8 @@ fn unknown_pieces<'a>(before: &[Value], after: &'a [Value]) -> Vec<&'a Value> {
     after.iter().filter(is_unknown).collect()
 }
 
-fn size(body: &Body, settings: &Settings) -> u64 {
-    let managed = block_on(ctxkit::manage_body(body, &mut State::default(), settings));
+fn size(body: &Body, settings: &ManageSettings) -> u64 {
+    let managed = block_on(ctxkit::manage_body(body, &mut ManageState::default(), settings));
     managed.unwrap().overview().size.get()
 }
 
@@ -188,7 +188,7 @@ fn every_accepted_request_comes_out_of_a_large_window_unchanged() {
     for exchange in accepted() {
         let (body, id) = (exchange.body(&exchange.request), &exchange.id);
         let managed =
-            block_on(ctxkit::manage_body(&body, &mut State::default(), &settings(1_000_000)));
+            block_on(ctxkit::manage_body(&body, &mut ManageState::default(), &settings(1_000_000)));
         let managed = managed.unwrap_or_else(|error| panic!("{id}: {error}"));
         assert_eq!(managed.edits(), [], "{id}");
         assert!(body.apply(managed.edits()) == exchange.request.to_string().as_bytes(), "{id}");
@@ -214,7 +214,8 @@ fn lengthened_requests_stay_valid_and_keep_what_was_not_edited() {
         let first = size(&exchange.body(&exchange.lengthened(4)), &settings(1_000_000));
         let settings = settings(3 * first + once.max_output().map_or(0, |it| it.get().min(8_192)));
         let clearing = Policy::default().keep_recent(1).clear_at(Share::percent(5));
-        let (mut state, mut has_cleared, mut has_summarized) = (State::default(), false, false);
+        let (mut state, mut has_cleared, mut has_summarized) =
+            (ManageState::default(), false, false);
         for rounds in [4, 14, 30, 60] {
             let policy =
                 if rounds == 4 { clearing.clone() } else { Policy::default().without_clearing() };

@@ -1,6 +1,10 @@
 //! States that are stored and loaded.
 
-use ctxkit::{Estimate, Message, State, TokenCounter, Tokens, Tool as _, compact::Recall};
+use ctxkit::{
+    Estimate, ManageState, Message, TokenCounter, Tokens, Tool as _,
+    compact::{Action, Plan, Recall, Situation, Strategy, Summary},
+    thread::View,
+};
 use ctxkit_providers::OpenAiChatMessage;
 use futures::executor::block_on;
 use serde_json::json;
@@ -11,7 +15,7 @@ use super::*;
 fn recall_reads_what_was_cleared_or_summarized_from_a_state_that_was_just_loaded() {
     let settings = settings(16_000).with_tools([Recall::default().spec().clone()]);
     for (steps, sign) in [(30, "2.1"), (300, "summary")] {
-        let (history, mut state) = (history(steps, 60), State::default());
+        let (history, mut state) = (history(steps, 60), ManageState::default());
         let sent = text_of(&manage(&history, &mut state, &settings).apply_to(history.clone()));
         assert!(sent.contains(sign) && !sent.contains("output 0\n"), "{sent}");
 
@@ -29,7 +33,7 @@ fn a_loaded_state_counts_only_what_is_in_view() {
             Estimate.text(text)
         }
     }
-    let (history, mut state) = (history(300, 60), State::default());
+    let (history, mut state) = (history(300, 60), ManageState::default());
     let before = manage(&history, &mut state, &settings(16_000));
     let after =
         manage(&history, &mut reloaded(&state), &settings(16_000).with_counter(NoOldOutput));
@@ -38,10 +42,10 @@ fn a_loaded_state_counts_only_what_is_in_view() {
 
 #[test]
 fn a_version_from_a_later_release_is_refused() {
-    let mut stored = json!(State::default());
+    let mut stored = json!(ManageState::default());
     assert_eq!(stored["version"], 2);
     (stored["version"], stored["view"]) = (3.into(), "of another shape".into());
-    let error = serde_json::from_value::<State>(stored).unwrap_err().to_string();
+    let error = serde_json::from_value::<ManageState>(stored).unwrap_err().to_string();
     assert!(error.contains("version 3"), "{error}");
 }
 
@@ -50,7 +54,7 @@ fn a_summary_outlasts_reordered_keys_and_moved_cache_markers() {
     let llm = narrator();
     let settings = settings(5_000).with_summarizer(ModelSummarizer::new(llm.clone()));
     let mut history: Vec<_> = history(19, 70).iter().flat_map(OpenAiChatMessage::write).collect();
-    let mut state = State::default();
+    let mut state = ManageState::default();
     manage(&history, &mut state, &settings);
 
     for OpenAiChatMessage(message) in &mut history {
@@ -80,21 +84,42 @@ fn a_state_of_each_format_still_holds_its_summary() {
 }
 
 #[test]
-fn a_state_of_the_first_format_loses_its_summary_if_the_span_was_edited() {
-    let mut state = serde_json::from_str(include_str!("state-1.json")).unwrap();
-    let mut history = history(19, 70);
-    history[1] = Message::user("Read only the first.");
-    assert_eq!(manage(&history, &mut state, &settings(100_000)).edits(), []);
-}
-
-#[test]
 fn what_is_reported_serializes() {
     let (mut history, settings) = (history(19, 70), settings(8_000));
-    let managed = json!(manage(&history, &mut State::default(), &settings));
+    let managed = json!(manage(&history, &mut ManageState::default(), &settings));
     assert_eq!(managed["overview"]["actions"][0]["reason"], json!({ "threshold": 70 }));
     assert_eq!(managed["edits"][0]["insert"]["before"], 1);
 
     history.push(Message::user("word ".repeat(9_000)));
-    let error = block_on(ctxkit::manage(&history, &mut State::default(), &settings)).unwrap_err();
+    let error =
+        block_on(ctxkit::manage(&history, &mut ManageState::default(), &settings)).unwrap_err();
     assert_eq!(json!(error)["details"]["cannot_fit"]["limit"], 6_400);
+}
+
+#[test]
+fn steps_stay_summarized_when_a_later_summary_adds_only_the_message_before_them() {
+    let mut history = history(20, 70);
+    history[1] = Message::user("Read it all. ".repeat(500));
+    let (mut state, settings) = (ManageState::default(), settings(5_000));
+    assert!(
+        manage(&history, &mut state, &settings).overview().actions.iter().any(Action::is_summary)
+    );
+
+    history.extend([Message::assistant("Done."), Message::user("Now write it. ".repeat(20))]);
+    let settings = settings.with_strategy(FirstMessage);
+    let sent = manage(&history, &mut state, &settings).apply_to(history.clone());
+    assert!(!text_of(&sent).contains(&"Read it all. ".repeat(500)));
+    assert_eq!(manage(&history, &mut reloaded(&state), &settings).apply_to(history), sent);
+}
+
+/// Summarizes up to the user's first message.
+struct FirstMessage;
+
+impl Strategy for FirstMessage {
+    fn plan(&self, view: &View, _: &Situation) -> Plan {
+        let first = view.user_messages().next().and_then(|(id, _)| view.item(id));
+        first.map_or_else(Plan::default, |first| {
+            Plan::because(Reason::Manual).summarize(Summary::digest(first.id()))
+        })
+    }
 }

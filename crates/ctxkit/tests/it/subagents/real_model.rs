@@ -13,6 +13,7 @@ async fn connect() -> Client {
 
 struct Weather(ToolSpec);
 
+#[async_trait]
 impl Tool for Weather {
     fn spec(&self) -> &ToolSpec {
         &self.0
@@ -22,8 +23,8 @@ impl Tool for Weather {
         Access::Read
     }
 
-    fn call<'a>(&'a self, _: &'a str, _: ToolContext) -> BoxFuture<'a, ToolOutput> {
-        Box::pin(async { "Sunny, 23 degrees".into() })
+    async fn call(&self, _: &str, _: ToolContext) -> ToolOutput {
+        "Sunny, 23 degrees".into()
     }
 }
 

@@ -22,6 +22,16 @@ impl Fingerprint {
     }
 }
 
+/// The order in which the hash of format 1 took the members of a JSON object. That depended on
+/// whether any crate in the host's build turned on serde_json's `preserve_order`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyOrder {
+    /// The order that the object has in this build.
+    AsGiven,
+    /// By name.
+    Sorted,
+}
+
 /// Hashes each write on its own. A message is a few long texts among many small numbers, and a
 /// streaming xxh3 would spend more on buffering those than on the texts.
 #[derive(Clone, Copy, Debug, Default)]
