@@ -15,6 +15,9 @@ const MAX_OFFERS: usize = 32;
 /// that may not clear a result goes on to a summary. A wrapper that only filtered the first plan
 /// would get the same one again and again, until the window overflowed.
 ///
+/// If the function turns down every summary, a request that only a summary could make fit fails
+/// with [`CannotFit`](crate::CannotFit).
+///
 /// ```
 /// use ctxkit_compact::{Adjusted, Compactor, Plan, Policy};
 /// use ctxkit_thread::{Item, View};
@@ -56,7 +59,11 @@ impl<S: Strategy, F: Fn(&View, Plan) -> Plan + Send + Sync> Strategy for Adjuste
             if offered.is_empty() || told.is_futile(&offered) {
                 break;
             }
-            told.futile.push(offered);
+            if adjusted.is_empty() {
+                told.refused.push(offered);
+            } else {
+                told.futile.push(offered);
+            }
         }
         Plan::default()
     }

@@ -81,6 +81,8 @@ pub struct Situation {
     /// Whether requests go on while a summary is written, so that one has to start early.
     pub(crate) is_background: bool,
     pub(crate) futile: Vec<Plan>,
+    /// The plans that an [`Adjusted`](crate::Adjusted) strategy turned down whole, and so never tried.
+    pub(crate) refused: Vec<Plan>,
 }
 
 impl Situation {
@@ -127,7 +129,7 @@ impl Situation {
     /// Whether this plan was just tried and changed nothing, as when its summary failed. A
     /// strategy with something else to try should offer that.
     pub fn is_futile(&self, plan: &Plan) -> bool {
-        self.futile.contains(plan)
+        self.futile.contains(plan) || self.refused.contains(plan)
     }
 
     /// The size at which a summary has to start, to be ready when the view has reached `due`. One

@@ -153,7 +153,8 @@ impl Ladder<'_> {
     }
 
     fn digest_everything(self) -> Option<Plan> {
-        let last = self.view.items().last().filter(|_| self.may_remove_everything())?.id();
+        let is_allowed = self.policy.digest && self.view.pending().is_empty();
+        let last = self.view.items().last().filter(|_| is_allowed)?.id();
         let room = self.excess().leaves(self.changeable(self.view.items()));
         let summary = self.summary(last).at_most(room.min(self.share(self.policy.summary_share)));
         Some(Plan::because(Reason::HardLimit).summarize(summary))
@@ -161,16 +162,16 @@ impl Ladder<'_> {
 
     /// For a request that has no room left even for the first line of a digest.
     fn drop_everything(self) -> Option<Plan> {
-        let last = self.view.items().last().filter(|_| self.may_remove_everything())?.id();
+        // A digest that was turned down may well have had room.
+        if self.situation.refused.contains(&self.digest_everything()?) {
+            return None;
+        }
+        let last = self.view.items().last()?.id();
         // A request needs a message.
         let mut protected = self.view.items().iter().filter(|item| self.view.is_protected(item));
         protected.find(|item| !item.tokens().is_zero())?;
         let entries = floor::span(self.view, last).map(Item::id);
         Some(entries.fold(Plan::because(Reason::HardLimit), Plan::drop))
-    }
-
-    fn may_remove_everything(self) -> bool {
-        self.policy.digest && self.view.pending().is_empty()
     }
 
     fn changeable(self, items: &[Item]) -> impl Iterator<Item = &Part> + Clone {
