@@ -89,6 +89,7 @@ enum SpotKind {
 
 impl Importer {
     /// Tells the thread of the files that each successful call touched, as `touches` finds them.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_touches(
         mut self,

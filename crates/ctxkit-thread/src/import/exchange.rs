@@ -157,8 +157,8 @@ impl Exchange<'_> {
             self.answer(slot, call, result.and_then(|position| paired.result(position)));
         }
 
-        let mut add = |role, parts| {
-            let (index, kind) = (paired.start + step.last + 1, SpotKind::Added(role, parts));
+        let mut add = |after, role, parts| {
+            let (index, kind) = (paired.start + after + 1, SpotKind::Added(role, parts));
             added.push(Spot { index, entry: Some(id), kind });
         };
         for (index, &(message, block)) in step.blocks.iter().enumerate() {
@@ -166,13 +166,16 @@ impl Exchange<'_> {
                 if step.is_overflow { Claim::Moved } else { Claim::InPlace(id.part(index)) };
         }
         if step.is_overflow {
-            add(Role::Assistant, (0..step.blocks.len()).map(|index| id.part(index)).collect());
+            let parts = (0..step.blocks.len()).map(|index| id.part(index)).collect();
+            add(step.last, Role::Assistant, parts);
             self.importer.repairs.push(Repair::new(id.part(0), RepairKind::ManyCalls));
         }
 
         let is_whole = !step.results.contains(&None);
         let may_be_late = self.thread.view().model().accepts.late_results;
-        let stays = may_be_late || is_last && is_whole && !step.is_overflow && follow(paired, step);
+        let may_stay = !may_be_late && is_last && !step.is_overflow;
+        let end = may_stay.then(|| end_of_results(paired, step)).flatten();
+        let stays = may_be_late || end.is_some();
         let mut moved = Vec::new();
         for (slot, result) in slots.zip(&step.results) {
             if let Some((message, block)) = *result {
@@ -187,7 +190,7 @@ impl Exchange<'_> {
             self.importer.repairs.extend(repairs);
         }
         if !moved.is_empty() {
-            add(Role::User, moved);
+            add(end.unwrap_or(step.last), Role::User, moved);
         }
         id
     }
@@ -256,15 +259,24 @@ impl Claim {
     }
 }
 
-/// Whether the results of `step` are the very first blocks after its reply, in any order.
-fn follow(paired: &Paired, step: &Step) -> bool {
+/// The message with which the results of `step` end, if they can stay where they are.
+///
+/// They must be the very first blocks after the reply, in any order. Only the last calls may lack
+/// a result, and then that message must end with a result, so that the missing ones can follow it.
+fn end_of_results(paired: &Paired, step: &Step) -> Option<usize> {
+    let present = step.results.iter().take_while(|result| result.is_some()).count();
     // An empty message gets a note, which no result can follow.
     let after = paired.messages.iter().enumerate().skip(step.last + 1);
     let blocks = after.take_while(|(_, message)| !message.blocks.is_empty());
     let mut positions =
         blocks.flat_map(|(index, it)| (0..it.blocks.len()).map(move |block| (index, block)));
-    let Some(count) = step.results.len().checked_sub(1) else { return true };
-    positions.nth(count).is_some_and(|last| step.results.iter().flatten().all(|it| *it <= last))
+    let (message, block) = positions.nth(present.checked_sub(1)?)?;
+
+    let are_first = step.results.iter().flatten().all(|it| *it <= (message, block));
+    let (is_whole, missing) = (present == step.results.len(), &step.results[present..]);
+    let can_be_completed =
+        missing.iter().all(Option::is_none) && block + 1 == paired.messages[message].blocks.len();
+    (are_first && (is_whole || can_be_completed)).then_some(message)
 }
 
 /// Blank text, a harness's notice and a result without its call are not the user's words.

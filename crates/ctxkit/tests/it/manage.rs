@@ -15,7 +15,7 @@ use ctxkit::{
     Edit, Error, Estimate, HostMessage, Limits, LlmError, ManageSettings, ManageState, Managed,
     Message, Model, ModelId, Overflow, Policy, Reasoning, Reply, Role, TokenCounter as _, Tokens,
     ToolCall, ToolResult, TouchKind, Usage,
-    compact::{CompactError, ModelSummarizer, Reason},
+    compact::{Adjusted, CompactError, ModelSummarizer, Reason},
     thread::RepairKind,
 };
 use ctxkit_providers::{AnthropicMessage, OpenAiChatMessage};
@@ -87,6 +87,29 @@ fn what_ctxkit_does_not_model_survives_in_edited_and_untouched_messages() {
     assert_eq!([&messages[0], &messages[1]], [&history[0], &history[1]]);
     assert_eq!(messages[2]["trace"], 7);
     assert!(messages[2]["content"].as_str().unwrap().contains("bytes left out"));
+}
+
+#[test]
+fn results_keep_their_fields_when_a_later_call_of_their_reply_has_none() {
+    let call = |id| json!({ "id": id, "function": { "name": "f", "arguments": "{}" } });
+    let history = json!([
+        { "role": "user", "content": "Go." },
+        { "role": "assistant", "tool_calls": [call("a"), call("b")] },
+        { "role": "tool", "tool_call_id": "a", "name": "f", "content": "done" },
+        { "role": "user", "content": "Stop." },
+    ]);
+    let (body, _) = managed_json::<OpenAiChatMessage>(history.clone(), &settings(4_000));
+    let mut messages = body["messages"].as_array().unwrap().clone();
+    assert_eq!(messages.remove(3)["tool_call_id"], "b");
+    assert_eq!(Value::from(messages), history);
+}
+
+#[test]
+fn a_strategy_that_turns_down_every_summary_fails_and_does_not_drop_the_history() {
+    let strategy = Adjusted::new(Policy::default(), |_, plan| plan.without_summary());
+    let settings = settings(4_000).with_strategy(strategy);
+    let managed = block_on(ctxkit::manage(&history(400, 50), &mut Default::default(), &settings));
+    assert!(matches!(managed, Err(Error::Compact(CompactError::CannotFit(_)))), "{managed:?}");
 }
 
 #[test]
