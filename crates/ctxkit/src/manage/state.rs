@@ -35,6 +35,8 @@ pub struct ManageState {
     pub(super) mirror: Option<Mirror>,
     /// What holds for the next request alone.
     pub(super) situation: Situation,
+    /// The transient text of the last request, in case that request has to be made again.
+    pub(super) last_transient: Option<Arc<str>>,
 }
 
 impl ManageState {
@@ -51,12 +53,20 @@ impl ManageState {
     /// give a different one that may pass.
     ///
     /// An overflow corrects the count, or lowers a limit for a while. Refused reasoning and refused
-    /// media are removed.
+    /// media are removed. The new request ends with the same [transient](Self::transient) text,
+    /// unless you set another or have loaded this state in between.
     pub fn recover(&mut self, error: &LlmError) -> bool {
-        match &mut self.unmigrated {
+        let helps = match &mut self.unmigrated {
             Some(old) => old.recover(error),
             None => self.record.memory.recover(error),
+        };
+        if helps
+            && self.situation.transient().is_none()
+            && let Some(text) = self.last_transient.take()
+        {
+            self.transient(text);
         }
+        helps
     }
 
     /// Says how long ago the last request was sent, for the next call of `manage` alone.

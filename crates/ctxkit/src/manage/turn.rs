@@ -60,6 +60,7 @@ impl<'a, M: HostMessage> Turn<'a, M> {
     pub(super) async fn manage(self, state: &mut ManageState) -> Result<Managed, Error> {
         self.migrate(state)?;
         let situation = mem::take(&mut state.situation).with_prefill();
+        state.last_transient = situation.transient().cloned();
         // A mirror in memory is extended in place. Any other way can drop what the record holds,
         // and works on a copy, so that an error leaves the record as it was.
         let mut depth = Depth::InView;

@@ -32,6 +32,26 @@ fn a_limit_that_a_small_prompt_cannot_have_exceeded_is_lifted_after_some_replies
 }
 
 #[test]
+fn a_request_that_is_made_again_keeps_its_transient_text() {
+    let (history, mut state, settings) =
+        (history(30, 200), ManageState::default(), settings(200_000));
+    let ending = |state: &mut _| {
+        manage(&history, state, &settings).apply_to(history.clone()).pop().unwrap().text()
+    };
+    let refusal = overflow(OverflowKind::Bytes, None, None);
+    state.transient("It is noon.");
+    assert_eq!(ending(&mut state), "It is noon.");
+    assert!(state.recover(&refusal));
+    assert_eq!(ending(&mut state), "It is noon.");
+
+    state.transient("It is late.");
+    assert!(state.recover(&refusal));
+    assert_eq!(ending(&mut state), "It is late.");
+    assert!(!state.recover(&LlmError::unavailable("down")));
+    assert_eq!(ending(&mut state), "");
+}
+
+#[test]
 fn a_limit_of_bytes_is_no_window() {
     let (history, mut state, settings) =
         (history(30, 200), ManageState::default(), settings(200_000));
