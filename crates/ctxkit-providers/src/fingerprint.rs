@@ -1,13 +1,14 @@
 //! Hashes a host's JSON message where it lies.
 //!
-//! The hash is stored, so it is the same on every platform. It ignores the order of keys, which
-//! changes when a host stores its history, and cache markers, which hosts move at every request.
+//! The hash is stored, so it is the same on every platform. It ignores cache markers, which hosts
+//! move at every request. It also ignores what changes when a host stores its history: the order of
+//! keys, and the nulls that an SDK writes for fields that were absent.
 
 pub(crate) mod v1;
 
 use std::hash::Hasher;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::cache;
@@ -30,8 +31,7 @@ fn hash(value: &Value, markable: bool) -> u64 {
         Value::String(text) => xxh3_64(text.as_bytes()),
         Value::Array(items) => items.iter().fold(5, |sum, item| mix(sum, hash(item, markable))),
         Value::Object(members) => {
-            let members = members.iter().filter(|(name, _)| !(markable && cache::is_marker(name)));
-            let hashes = members.map(|(name, value)| {
+            let hashes = significant(members, markable).map(|(name, value)| {
                 let is_content = markable && (name == "content" || name == "output");
                 let value = if is_content { plain(value) } else { value };
                 mix(xxh3_64(name.as_bytes()), hash(value, is_content))
@@ -40,6 +40,14 @@ fn hash(value: &Value, markable: bool) -> u64 {
             hashes.fold(6, u64::wrapping_add)
         }
     }
+}
+
+fn significant(
+    members: &Map<String, Value>,
+    markable: bool,
+) -> impl Iterator<Item = (&String, &Value)> {
+    let is_marker = move |name| markable && cache::is_marker(name);
+    members.iter().filter(move |(name, value)| !value.is_null() && !is_marker(name.as_str()))
 }
 
 /// Combines two hashes, so that their order matters and every bit of each reaches all of the result.
@@ -52,7 +60,7 @@ fn mix(first: u64, second: u64) -> u64 {
 /// The text of a lone text block, which is what a host turns a string into to mark it.
 fn plain(content: &Value) -> &Value {
     if let Some([Value::Object(block)]) = content.as_array().map(Vec::as_slice)
-        && block.keys().all(|name| name == "type" || name == "text" || cache::is_marker(name))
+        && significant(block, true).all(|(name, _)| name == "type" || name == "text")
         && block.get("type").is_some_and(|kind| kind == "text" || kind == "input_text")
     {
         return block.get("text").unwrap_or(content);

@@ -120,7 +120,7 @@ fn added_results_come_before_text_and_read_back() {
 }
 
 #[test]
-fn a_fingerprint_ignores_cache_markers_and_nothing_else() {
+fn a_fingerprint_ignores_cache_markers_but_not_content() {
     let user = |content| writes(json!({ "role": "user", "content": content })).concat();
     let marked =
         json!([{ "type": "text", "text": "Hi", "cache_control": { "type": "ephemeral" } }]);
@@ -135,6 +135,15 @@ fn a_fingerprint_ignores_cache_markers_and_nothing_else() {
     ];
     let distinct: std::collections::HashSet<_> = all.iter().cloned().map(user).collect();
     assert_eq!(distinct.len(), all.len());
+}
+
+#[test]
+fn a_fingerprint_ignores_the_nulls_that_an_sdk_adds_when_it_stores_a_message() {
+    let block = json!({ "type": "text", "text": "Hi", "citations": null });
+    assert_eq!(
+        writes(json!({ "role": "assistant", "content": [block], "refusal": null })),
+        writes(json!({ "role": "assistant", "content": "Hi" }))
+    );
 }
 
 #[test]
