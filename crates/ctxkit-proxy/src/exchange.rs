@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc, time::Duration};
 
 use axum::{
     body::Bytes,
-    http::{header, request::Parts},
+    http::{StatusCode, header, request::Parts},
     response::Response,
 };
 use ctxkit::{Edit, Limits, ManageSettings, ManageState, Managed, Model, compact::Warning};
@@ -33,6 +33,9 @@ const MAX_RECOVERIES: usize = 6;
 const MAX_WAIT: Duration = Duration::from_secs(45);
 /// The window of a model that ctxkit does not know, until its provider refuses a request.
 const UNKNOWN_WINDOW: u64 = 1_000_000;
+/// Some servers need no version in the path, so the proxy cannot add one by itself.
+const NO_VERSION: &str = "the provider answered 404 to a path that names no version of its API: \
+    the client's base URL probably has to end with /v1";
 
 pub(crate) async fn answer(
     shared: &Arc<Shared>,
@@ -136,6 +139,9 @@ impl Exchange {
         let mut recoveries = 0;
         loop {
             let response = self.target.send(bytes.clone()).await.map_err(Failure::Upstream)?;
+            if response.status() == StatusCode::NOT_FOUND && !self.target.has_version() {
+                self.shared.notices.tell("version", NO_VERSION);
+            }
             let incoming = Incoming::start(response, self.body.dialect(), &self.model.id).await;
             if recoveries < MAX_RECOVERIES
                 && let Some(error) = incoming.error()

@@ -119,7 +119,8 @@ pub struct RequestReport {
     pub repeated: Tokens,
     /// How much smaller it is than the request that the client sent.
     pub removed: Tokens,
-    /// Where its tokens come from, such as `results`, `tools` or `summary`.
+    /// Our count of it by source, such as `results`, `tools` or `summary`. Unlike `size`, this is
+    /// not corrected by what the provider has reported.
     pub by_source: BTreeMap<String, Tokens>,
     /// What was done to it and why, a sentence each.
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -70,10 +70,10 @@ impl Upstream {
         let Server { base, client } = &self.0[maker_of(route::dialect_of(request))];
         let (prefix, mut path) = (base.path().trim_end_matches('/'), request.uri.path());
         // SDKs disagree on whether a base URL ends with the API's version, so both spellings work.
-        if let Some(first) = path.split('/').nth(1).filter(|first| is_version(first))
-            && prefix.rsplit('/').next().is_some_and(is_version)
+        while let Some(rest) = after_version(path)
+            && (after_version(rest).is_some() || prefix.rsplit('/').next().is_some_and(is_version))
         {
-            path = &path[1 + first.len()..];
+            path = rest;
         }
         let mut url = base.clone();
         url.set_path(&format!("{prefix}{path}"));
@@ -131,6 +131,11 @@ impl Target {
         self.url.origin().ascii_serialization()
     }
 
+    /// Whether the path names a version of the API, such as `v1`.
+    pub(crate) fn has_version(&self) -> bool {
+        self.url.path().split('/').any(is_version)
+    }
+
     /// Dropping the future, or later the response, ends the request.
     pub(crate) async fn send(&self, body: impl Into<reqwest::Body>) -> Result<Response, Refusal> {
         let request = self.client.request(self.method.clone(), self.url.clone());
@@ -156,6 +161,12 @@ pub(crate) fn cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
     causes.last().map(ToString::to_string).unwrap_or_default()
+}
+
+/// The rest of a path that starts with a version.
+fn after_version(path: &str) -> Option<&str> {
+    let first = path.strip_prefix('/')?.split('/').next().filter(|first| is_version(first))?;
+    Some(&path[1 + first.len()..])
 }
 
 fn is_version(segment: &str) -> bool {
@@ -205,6 +216,15 @@ mod tests {
             let upstream = Upstream::new(Some(&format!("http://localhost:1{base}")), &[]).unwrap();
             let url = url(&upstream, "/v1/messages", "accept").unwrap();
             assert_eq!(url, format!("http://localhost:1{joined}"));
+        }
+    }
+
+    #[test]
+    fn a_version_that_the_client_wrote_twice_is_sent_once() {
+        for base in ["http://localhost:1", "http://localhost:1/v1"] {
+            let upstream = Upstream::new(Some(base), &[]).unwrap();
+            let url = url(&upstream, "/v1/v1/messages", "accept").unwrap();
+            assert_eq!(url, "http://localhost:1/v1/messages");
         }
     }
 

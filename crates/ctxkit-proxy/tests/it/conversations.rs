@@ -6,7 +6,9 @@ use ctxkit_proxy::Mode;
 use ctxkit_testkit::{Scripted, Server, Strict};
 use serde_json::{Value, json};
 
-use crate::rig::{self, Agent, DIALECTS, NARRATIVE, Running, asks_for_summary, extends, mentions};
+use crate::rig::{
+    self, Agent, DIALECTS, NARRATIVE, Raw, Running, asks_for_summary, extends, mentions,
+};
 
 fn steps(llm: &Scripted) -> Vec<Request> {
     llm.requests().into_iter().filter(|request| !asks_for_summary(request)).collect()
@@ -65,6 +67,16 @@ async fn a_long_history_that_is_met_for_the_first_time_is_summarized_as_quoted_t
     agent.ask(&proxy).await;
     assert_eq!(provider.violations(), []);
     assert!(llm.requests()[0].tools.is_empty() && mentions(&last(&llm), NARRATIVE));
+}
+
+#[tokio::test]
+async fn a_summary_whose_usage_is_not_reported_is_charged_at_an_estimate() {
+    let (agent, _, _, _) = long_run(Mode::Digests).await;
+    let choice = json!({ "message": { "content": NARRATIVE }, "finish_reason": "stop" });
+    let provider = Raw::start(move |_| axum::Json(json!({ "choices": [choice] }))).await;
+    let proxy = Running::start(rig::builder(&provider.url)).await;
+    Agent { dialect: Dialect::OpenAiChat, ..agent }.ask(&proxy).await;
+    assert!(proxy.proxy.totals().summaries.tokens.get() > rig::WINDOW / 2);
 }
 
 #[tokio::test]

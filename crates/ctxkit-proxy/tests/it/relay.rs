@@ -93,6 +93,17 @@ async fn a_redirect_goes_back_to_the_client() {
 }
 
 #[tokio::test]
+async fn a_404_for_a_path_without_a_version_is_explained() {
+    let provider = Raw::start(|_| StatusCode::NOT_FOUND).await;
+    let proxy = Running::start(rig::builder(&provider.url)).await;
+    for (path, notices) in [(CHAT, 0), ("/chat/completions", 1)] {
+        assert_eq!(proxy.post(path).body(HELLO).send().await.unwrap().status(), 404);
+        assert_eq!(proxy.proxy.notices().len(), notices);
+    }
+    assert!(proxy.proxy.notices()[0].contains("has to end with /v1"));
+}
+
+#[tokio::test]
 async fn what_cannot_be_managed_is_forwarded_and_reported_once() {
     let provider = Raw::start(|_| "{}").await;
     let proxy = Running::start(rig::builder(&provider.url)).await;
