@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     Diagnostic, Found, Severity, Workspace,
-    front_matter::Markdown,
+    front_matter::{FrontMatter, Markdown},
     globs::{Anchor, Globs},
     path,
     place::Place,
@@ -53,7 +53,7 @@ impl Check {
         let text = file.read(warnings)?.text;
         let Markdown { front, body, .. } = Markdown::parse(&text, file)?;
         let front = front.unwrap_or_default();
-        warnings.extend(front.warnings(file));
+        warnings.extend(front.warnings(file).chain(mistaken_keys(&front, file)));
         let name = front.text("name").unwrap_or_else(|| {
             let folder = path::name(path::parent(&file.path));
             let name = match path::stem(&file.path) {
@@ -168,6 +168,18 @@ impl Workspace {
         }
         files
     }
+}
+
+/// Other agents add keys of their own, so only those that seem meant as one of ours are reported.
+fn mistaken_keys(front: &FrontMatter, file: &Place) -> impl Iterator<Item = Diagnostic> {
+    let keys = ["description", "globs", "severity-default", "severity", "tools", "model"];
+    let misspelt = keys.into_iter().filter_map(|key| Some((front.misspelling(key)?, key)));
+    // Claude's rules call their globs `paths`.
+    let has_paths = front.get("paths").is_some() && front.get("globs").is_none();
+    misspelt.chain(has_paths.then_some(("paths", "globs"))).map(|(written, key)| {
+        let cause = format!("`{written}` is not read in a check: did you mean `{key}`?");
+        file.problem(cause).at(front.line(written))
+    })
 }
 
 /// In the folder of a `CHECK.md`, other files are its material, unless they have front matter.

@@ -23,6 +23,42 @@ pub type Listing<'a> = Box<dyn Iterator<Item = io::Result<(String, FileKind)>> +
 /// A path starts at the root, which is `""`, has `/` between its parts, and has no `.` or `..`:
 /// [`Workspace::relative`](crate::Workspace::relative) makes one of any other. An implementation
 /// must refuse a link that leads out of the root.
+///
+/// ```
+/// use std::io::{self, ErrorKind, Read};
+///
+/// use ctxkit_assemble::{FileKind, Files, Listing, Metadata, Trust, Workspace};
+///
+/// /// A root that holds one `AGENTS.md`, whose text might come from a database.
+/// struct OneRule(String);
+///
+/// impl Files for OneRule {
+///     fn metadata(&self, path: &str) -> io::Result<Metadata> {
+///         match path {
+///             "" => Ok(Metadata::new(FileKind::Folder, 0, path)),
+///             "AGENTS.md" => Ok(Metadata::new(FileKind::File, self.0.len() as u64, path)),
+///             _ => Err(ErrorKind::NotFound.into()),
+///         }
+///     }
+///
+///     fn open(&self, path: &str) -> io::Result<Box<dyn Read + '_>> {
+///         match path {
+///             "AGENTS.md" => Ok(Box::new(self.0.as_bytes())),
+///             _ => Err(ErrorKind::NotFound.into()),
+///         }
+///     }
+///
+///     fn list(&self, folder: &str) -> io::Result<Listing<'_>> {
+///         match folder {
+///             "" => Ok(Box::new([Ok(("AGENTS.md".into(), FileKind::File))].into_iter())),
+///             _ => Err(ErrorKind::NotFound.into()),
+///         }
+///     }
+/// }
+///
+/// let workspace = Workspace::new(OneRule("Answer in French.".into()), Trust::Trusted);
+/// assert!(workspace.explain(&[], None).text.contains("Answer in French."));
+/// ```
 pub trait Files: Send + Sync {
     /// What is at `path`, with links followed.
     ///

@@ -147,6 +147,15 @@ impl FrontMatter {
             Some(place.problem(format!("`{}` {}", entry.key, entry.warning?)).at(entry.line))
         })
     }
+
+    /// The key that was written for `key`, if that is absent and the other is one slip from it.
+    pub(crate) fn misspelling(&self, key: &str) -> Option<&str> {
+        let is_near = |written: &&str| {
+            written.len().abs_diff(key.len()) <= 1
+                && strsim::osa_distance(&written.to_lowercase(), key) == 1
+        };
+        self.values.keys().map(String::as_str).find(is_near).filter(|_| self.get(key).is_none())
+    }
 }
 
 /// Reads the keys of a block that has no fences, such as the lines under a mention.

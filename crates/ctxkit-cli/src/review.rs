@@ -78,7 +78,10 @@ pub(crate) async fn run(args: &Args) -> anyhow::Result<()> {
         ReviewStatus::Clean | ReviewStatus::NoChanges => Ok(printed?),
         ReviewStatus::Untrusted => Err(Exit::UNCHECKED.into()),
         ReviewStatus::NoChecks => {
-            output::note("no check applies to these changes: write one in .agents/checks/");
+            output::note(
+                "no check applies to these changes: write one in .agents/checks/, \
+                or widen the `globs` of one that is there",
+            );
             Err(Exit::UNCHECKED.into())
         }
         _ => Err(Exit::FAILED.into()),

@@ -70,3 +70,16 @@ fn a_severity_that_is_not_known_is_reported() {
     assert_eq!((found.items.len(), found.diagnostics.len()), (2, 1));
     assert_reports(&found.diagnostics, ".agents/checks/a.md:3:", "medium is used");
 }
+
+#[test]
+fn a_key_that_seems_meant_as_another_is_reported() {
+    let found = workspace(&[
+        (".agents/checks/a.md", "---\nname: a\nglobz: src/**\n---\n"),
+        (".agents/checks/b.md", "---\nname: b\npaths: src/**\n---\n"),
+        (".agents/checks/c.md", "---\nname: c\nglob: src/**\nturn-limit: 5\n---\n"),
+    ])
+    .checks(&[]);
+    assert_eq!((found.items.len(), found.diagnostics.len()), (3, 2));
+    assert_reports(&found.diagnostics, ".agents/checks/a.md:3:", "did you mean `globs`?");
+    assert_reports(&found.diagnostics, ".agents/checks/b.md:3:", "did you mean `globs`?");
+}
