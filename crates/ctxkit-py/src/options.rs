@@ -38,7 +38,8 @@ pub(crate) struct Options {
 impl Options {
     #[new]
     fn new(json: &str) -> PyResult<Self> {
-        let given: Given = serde_json::from_str(json).map_err(error::setting)?;
+        let given: Value = serde_json::from_str(json).map_err(error::setting)?;
+        let given: Given = serde_path_to_error::deserialize(given).map_err(error::setting)?;
         let open = |folder| Workspace::open(folder, Trust::Trusted);
         let pin = |(key, text)| Pin::new(PinKind::Rule, key, text);
         Ok(Self {
@@ -113,7 +114,8 @@ pub(crate) fn strategy(policy: Value) -> PyResult<Arc<dyn Strategy>> {
             )));
         }
         None => Arc::new(
-            Policy::deserialize(policy).map_err(|it| error::setting(format!("`policy`: {it}")))?,
+            serde_path_to_error::deserialize::<_, Policy>(policy)
+                .map_err(|it| error::setting(format!("`policy`: {it}")))?,
         ),
     };
     strategy.check().map_err(error::setting)?;
