@@ -183,6 +183,7 @@ impl<T: BorrowMut<Thread>> Engine<T> {
     }
 
     /// Goes on with the strategy, summarizer and wording of `compactor`.
+    #[doc(hidden)]
     pub fn reconfigure(&mut self, compactor: Compactor) {
         let mut memory = mem::take(&mut self.compactor.memory);
         memory.backoff = Default::default();

@@ -19,6 +19,27 @@ const TAG: &str = "recalled";
 ///
 /// Running a tool again is not always safe, and this runs nothing. Placeholders name it if it is
 /// among the thread's tools. It needs a [`Thread`] in its [`ToolContext`].
+///
+/// ```
+/// use ctxkit_compact::{Compactor, Recall, Situation};
+/// use ctxkit_core::{Limits, Reply, Tool, ToolCall, ToolContext};
+/// use ctxkit_thread::Thread;
+///
+/// # futures::executor::block_on(async {
+/// let mut thread = Thread::new(Limits::new(8_000)?);
+/// thread.say("Why is the build red?");
+/// let calls = thread.reply(Reply::new([ToolCall::new("call_1", "read_log", "{}")]))?;
+/// let filler = "a line of the log\n".repeat(5_000);
+/// thread.answer(&calls[0], format!("{filler}linker error 137\n{filler}"))?;
+/// // The result is too long, so its middle leaves the view.
+/// Compactor::default().fit(&mut thread, Situation::default()).await?;
+///
+/// let context = ToolContext::default().with(thread);
+/// let found = Recall::default().call(r#"{"query": "linker error"}"#, context).await;
+/// assert!(found.text().contains("linker error 137"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// # }).unwrap();
+/// ```
 #[derive(Clone, Debug)]
 pub struct Recall {
     spec: ToolSpec,

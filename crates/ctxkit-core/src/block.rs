@@ -70,6 +70,7 @@ impl Block {
     }
 
     /// The block itself if it is opaque, or the opaque pieces of a result.
+    #[doc(hidden)]
     pub fn opaques(&self) -> impl Iterator<Item = &Opaque> {
         let (own, content) = match self {
             Self::Opaque(opaque) => (Some(&**opaque), &[][..]),
@@ -83,6 +84,7 @@ impl Block {
     }
 
     /// How many images, documents and recordings it holds.
+    #[doc(hidden)]
     pub fn media_count(&self) -> usize {
         self.images().count() + self.opaques().filter(|opaque| opaque.is_media).count()
     }

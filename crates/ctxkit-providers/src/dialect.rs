@@ -3,6 +3,20 @@ use std::{fmt, str::FromStr};
 use ctxkit_core::InvalidSetting;
 
 /// A wire format. Its methods work on bytes, and do no I/O.
+///
+/// ```
+/// use ctxkit_core::{Limits, Message, Model, ModelId, Request};
+/// use ctxkit_providers::Dialect;
+///
+/// let model = Model::new(ModelId::new("local", "small"), Limits::new(32_000)?);
+/// let body = Dialect::OpenAiChat.encode(&Request::new([Message::user("Hi")]), &model);
+/// assert!(body.contains(r#""model":"small""#));
+///
+/// // Post `body` with any HTTP client, and decode its answer.
+/// let answer = br#"{"choices": [{"message": {"content": "Hello."}, "finish_reason": "stop"}]}"#;
+/// assert_eq!(Dialect::OpenAiChat.decode_reply(answer, &model.id)?.text(), "Hello.");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Dialect {

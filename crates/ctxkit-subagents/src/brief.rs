@@ -6,6 +6,28 @@ use ctxkit_core::{Access, Llm, Tokens, Tool};
 use crate::tool_names::{HANDOFF, means};
 
 /// One job for a child. What it leaves unset is as in the parent.
+///
+/// ```
+/// use ctxkit_core::{Access, ToolContext, async_trait};
+/// use ctxkit_subagents::{Brief, Budget, Outcome, Report, Runner, Subagents};
+///
+/// struct Echo;
+///
+/// #[async_trait]
+/// impl Runner for Echo {
+///     async fn run(&self, brief: Brief, _: ToolContext) -> Report {
+///         Report::new(Outcome::Done, format!("Done: {}", brief.description))
+///     }
+/// }
+///
+/// let brief = Brief::new("List the TODOs", "List each TODO in src, with its file and line.")
+///     .inheriting(Access::Read)
+///     .with_budget(Budget::default().with_steps(10));
+///
+/// let (subagents, caller) = (Subagents::new(Echo), ToolContext::default());
+/// let report = futures::executor::block_on(subagents.run(brief, &caller));
+/// assert_eq!(report.text, "Done: List the TODOs");
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[must_use]

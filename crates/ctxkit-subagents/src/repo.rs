@@ -8,6 +8,49 @@ use ctxkit_core::async_trait;
 /// change the host that is asked, or become an option of a command.
 ///
 /// A `cursor` is `None` for the first page, and then the [`next`](Page::next) of the page before.
+///
+/// ```
+/// use ctxkit_core::{Tool, async_trait};
+/// use ctxkit_subagents::{Librarian, Page, RepoEntry, RepoError, RepoHost, RepoMatch, RepoPath};
+///
+/// const FAQ: &str = "Deploys run on Tuesdays.\nRollbacks need no approval.";
+///
+/// struct Wiki;
+///
+/// #[async_trait]
+/// impl RepoHost for Wiki {
+///     fn description(&self) -> String {
+///         "The team's wiki, as one repository named `wiki`. A query is an exact phrase.".into()
+///     }
+///
+///     async fn search(
+///         &self,
+///         query: &str,
+///         _repo: Option<&str>,
+///         _cursor: Option<&str>,
+///     ) -> Result<Page<RepoMatch>, RepoError> {
+///         let file = RepoPath::new("wiki", "faq.md");
+///         let found = (1..).zip(FAQ.lines()).filter(|(_, text)| text.contains(query));
+///         let found = found.map(|(line, text)| RepoMatch::new(file.clone(), Some(line), text));
+///         Ok(Page::new(found, None))
+///     }
+///
+///     async fn list(&self, _: &RepoPath, _: Option<&str>) -> Result<Page<RepoEntry>, RepoError> {
+///         Ok(Page::new([RepoEntry::file("faq.md")], None))
+///     }
+///
+///     async fn read(&self, file: &RepoPath) -> Result<String, RepoError> {
+///         match &*file.path {
+///             "faq.md" => Ok(FAQ.into()),
+///             other => Err(RepoError::NotFound(other.into())),
+///         }
+///     }
+/// }
+///
+/// // Give this tool to an agent.
+/// let librarian = Librarian::new(Wiki);
+/// assert_eq!(&*librarian.spec().name, "librarian");
+/// ```
 #[async_trait]
 pub trait RepoHost: Send + Sync {
     /// What a model must know to use this host: what it is, how its repositories are named and

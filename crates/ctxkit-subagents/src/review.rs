@@ -31,6 +31,35 @@ const DIFF_SHARE: Share = Share::percent(40);
 /// Each check that applies is a child. It sees the changes in its scope, with the rules for those
 /// files, and has the parent's tools that read or, if it lists `tools`, only those among them.
 /// Checks run in parallel, as many at once as the [`Subagents`](crate::Subagents) allow.
+///
+/// ```
+/// use ctxkit_assemble::{MemoryFiles, Trust, Workspace};
+/// use ctxkit_core::{ToolContext, async_trait};
+/// use ctxkit_subagents::{Brief, Outcome, Report, Review, ReviewStatus, Runner, Subagents};
+///
+/// struct Reviewer;
+///
+/// #[async_trait]
+/// impl Runner for Reviewer {
+///     async fn run(&self, _: Brief, _: ToolContext) -> Report {
+///         let answer = r#"{"findings": [{"file": "db.rs", "line": 1, "message": "It panics."}]}"#;
+///         Report::new(Outcome::Done, answer)
+///     }
+/// }
+///
+/// let files = MemoryFiles::from_iter([
+///     (".agents/checks/panics.md", "Report each call that can panic."),
+///     ("db.rs", "rows.unwrap()\n"),
+/// ]);
+/// let diff = "--- a/db.rs\n+++ b/db.rs\n@@ -1 +1 @@\n-rows?\n+rows.unwrap()\n";
+/// // With `ctxkit::Agent`, this is `agent.tool_context()`.
+/// let caller = ToolContext::default().with(Subagents::new(Reviewer));
+///
+/// let review = Review::new(Workspace::new(files, Trust::Trusted));
+/// let verdict = futures::executor::block_on(review.run(diff, &caller))?;
+/// assert_eq!(verdict.status, ReviewStatus::Findings);
+/// # Ok::<(), ctxkit_subagents::InvalidDiff>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Review {

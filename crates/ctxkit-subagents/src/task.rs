@@ -9,6 +9,15 @@ use crate::{
 
 /// The `task {description, prompt}` tool: a child with its parent's tools, which returns only its
 /// summary.
+///
+/// ```
+/// use ctxkit_core::{Access, Tool};
+/// use ctxkit_subagents::{Budget, Task};
+///
+/// // Children that can only read, and that stop after 20 replies.
+/// let task = Task::new().inheriting(Access::Read).with_budget(Budget::default().with_steps(20));
+/// assert_eq!(task.access(), Access::Read);
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Task {

@@ -25,6 +25,20 @@ use crate::{
 /// prefix shared with any earlier request is read from the cache.
 ///
 /// Clones share the cache and the [violations](Self::violations).
+///
+/// ```
+/// use ctxkit_core::{Limits, Llm, LlmError, Message, Reply, Request, Role, ToolResult};
+/// use ctxkit_testkit::{Scripted, Strict};
+///
+/// let llm = Strict::new(Scripted::new(Limits::new(8_000)?, [Reply::new(["Hello."])]));
+///
+/// // This result answers no call.
+/// let request = Request::new([Message::new(Role::User, [ToolResult::new("call_1", ["ok"])])]);
+/// let reply = futures::executor::block_on(llm.complete(&request));
+/// assert!(matches!(reply, Err(LlmError::Rejected(_))));
+/// assert!(!llm.violations().is_empty());
+/// # Ok::<(), ctxkit_core::InvalidSetting>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Strict {
     pub(crate) inner: Arc<dyn Llm>,

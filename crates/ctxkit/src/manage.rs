@@ -62,6 +62,25 @@ pub async fn manage<M: HostMessage>(
 }
 
 /// The edits that make a history valid and make it fit.
+///
+/// ```
+/// use ctxkit::{Limits, ManageSettings, ManageState, Message, Role, ToolCall, manage};
+///
+/// # futures::executor::block_on(async {
+/// let history = vec![
+///     Message::user("What is in src?"),
+///     Message::new(Role::Assistant, [ToolCall::new("call_1", "ls", "{}")]),
+/// ];
+/// let settings = ManageSettings::new(Limits::new(32_000)?);
+/// let managed = manage(&history, &mut ManageState::default(), &settings).await?;
+///
+/// // A provider would reject a call without a result, so one edit adds a result.
+/// assert_eq!(managed.edits().len(), 1);
+/// assert_eq!(managed.overview().repairs.len(), 1);
+/// assert_eq!(managed.apply_to(history).len(), 3);
+/// # Ok::<(), ctxkit::Error>(())
+/// # }).unwrap();
+/// ```
 #[derive(Clone, Debug, Serialize)]
 pub struct Managed {
     edits: Arc<Vec<Edit>>,

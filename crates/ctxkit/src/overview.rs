@@ -25,7 +25,8 @@ pub struct Overview {
     pub size: Tokens,
     /// The model's limits. They are lower than declared if the provider has shown them to be.
     pub limits: Limits,
-    /// Our count of the request, by source.
+    /// Our count of the request, by source. Unlike [`size`](Self::size), it is not corrected by
+    /// what the provider has reported.
     pub breakdown: Breakdown,
     /// How much of [`size`](Self::size) is the start of the last request, which a provider can read
     /// from its cache.

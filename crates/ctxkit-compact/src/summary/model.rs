@@ -16,6 +16,30 @@ const MAX_OVERFLOWS: usize = 4;
 /// The thread's own model is asked on top of the last request, which it reads from its cache.
 /// Another model, or the same after that gave a tool call, gets the history as quoted text with no
 /// tools, in as many pieces as its window needs.
+///
+/// ```
+/// use ctxkit_compact::{Compactor, ModelSummarizer, Policy, Situation};
+/// use ctxkit_core::{Limits, Reply};
+/// use ctxkit_testkit::Scripted;
+/// use ctxkit_thread::Thread;
+///
+/// # futures::executor::block_on(async {
+/// let limits = Limits::new(8_000)?;
+/// let llm = Scripted::from_fn(limits, |_| Ok(Reply::new(["We chose PostgreSQL."])));
+/// let mut compactor = Compactor::new(Policy::default())?.with_summarizer(ModelSummarizer::new(llm));
+///
+/// let mut thread = Thread::new(limits);
+/// for _ in 0..10 {
+///     thread.say("Tell me more.");
+///     thread.reply(Reply::new(["One more thought on databases. ".repeat(100)]))?;
+/// }
+/// thread.say("Which one did we choose?");
+///
+/// compactor.fit(&mut thread, Situation::default()).await?;
+/// assert!(thread.view().request()?.messages[0].text().contains("We chose PostgreSQL."));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// # }).unwrap();
+/// ```
 #[derive(Clone, Debug)]
 pub struct ModelSummarizer {
     llm: Arc<dyn Llm>,

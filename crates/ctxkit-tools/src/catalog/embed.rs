@@ -4,6 +4,37 @@ use ctxkit_core::async_trait;
 use futures::lock::Mutex;
 
 /// Turns texts into vectors that lie close together when the texts mean the same.
+///
+/// ```
+/// use ctxkit_core::async_trait;
+/// use ctxkit_tools::{Catalog, EmbedError, Embedder, FnTool};
+/// use serde_json::Value;
+///
+/// /// Stands in for a model. Its one topic is the weather.
+/// struct Topics;
+///
+/// #[async_trait]
+/// impl Embedder for Topics {
+///     async fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>, EmbedError> {
+///         let vector = |text: &&str| {
+///             let is_weather = text.contains("rain") || text.contains("umbrella");
+///             if is_weather { vec![1.0, 0.0] } else { vec![0.0, 1.0] }
+///         };
+///         Ok(texts.iter().map(vector).collect())
+///     }
+/// }
+///
+/// # futures::executor::block_on(async {
+/// let tool = |name, about| FnTool::new(name, about, async |_: Value, _| "done");
+/// let tools = [tool("add", "Sums."), tool("email", "Writes."), tool("forecast", "Predicts rain.")];
+/// let catalog = Catalog::new(tools).with_embedder(Topics).await?;
+///
+/// // The task shares no word with the tool that it needs.
+/// let shown = catalog.select("Do I need an umbrella?", 1).await;
+/// assert_eq!(&*shown[0].spec().name, "forecast");
+/// # Ok::<(), EmbedError>(())
+/// # }).unwrap();
+/// ```
 #[async_trait]
 pub trait Embedder: Send + Sync {
     /// One vector for each of `texts`, in order, all of one length.
