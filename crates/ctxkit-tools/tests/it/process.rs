@@ -70,9 +70,11 @@ pub(crate) async fn assert_ends_with_its_host(start: impl AsyncFnOnce(&Path)) {
             written(&folder.path().join("pids")).await;
             let kill = format!("kill -s {signal} {}", host.id());
             assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+            assert_ends(&host.id().to_string()).await;
             assert_eq!(host.wait().unwrap().code(), None);
             assert_all_end(folder.path()).await;
         };
-        futures::future::join_all(["TERM", "HUP", "KILL"].map(kill)).await;
+        // SIGHUP ends the host just as SIGTERM does, unless the tests run under `nohup`.
+        futures::future::join_all(["TERM", "KILL"].map(kill)).await;
     }
 }
