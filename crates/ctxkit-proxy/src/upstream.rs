@@ -1,9 +1,9 @@
 //! The provider's side: where a request goes, and with which headers.
 
-use std::{error::Error, time::Duration};
+use std::time::Duration;
 
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts};
-use ctxkit::InvalidSetting;
+use ctxkit::{InvalidSetting, internal::root_cause};
 use ctxkit_providers::Dialect;
 use reqwest::{Client, Response, Url, redirect};
 
@@ -158,9 +158,7 @@ pub(crate) fn end_to_end(headers: &HeaderMap) -> HeaderMap {
 
 /// The root cause of an error, without the URL, whose query may hold a key.
 pub(crate) fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
+    root_cause(&error.without_url())
 }
 
 /// The rest of a path that starts with a version.

@@ -7,6 +7,7 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
+use ctxkit_core::internal::root_cause;
 use reqwest::{
     Client, StatusCode, Url,
     header::{self, HeaderMap, HeaderValue},
@@ -143,8 +144,7 @@ impl Api {
     }
 
     async fn exchange(&self, call: &Call, host: &str) -> Result<(StatusCode, Answer), ApiError> {
-        let failed =
-            |error| ApiError::Unreachable { host: host.into(), cause: http::cause(&error) };
+        let failed = |error| ApiError::Unreachable { host: host.into(), cause: root_cause(&error) };
         let build = async || http::client().timeout(TIMEOUT).build();
         let client = self.client.get_or_try_init(build).await.map_err(failed)?;
         let mut request = match &call.body {

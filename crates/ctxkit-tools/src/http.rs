@@ -1,7 +1,5 @@
 //! What the HTTP clients have in common.
 
-use std::error::Error;
-
 use ctxkit_core::internal::redirect::may_follow;
 use reqwest::{Client, ClientBuilder, Url, redirect::Policy};
 
@@ -30,11 +28,4 @@ pub(crate) async fn body(
     let cut = bytes.len() > limit;
     bytes.truncate(limit);
     Ok((bytes, cut))
-}
-
-/// The innermost cause, such as "Connection refused". The outer ones say less, and hold the URL,
-/// which can hold a secret.
-pub(crate) fn cause(error: &(dyn Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |&error| error.source());
-    chain.last().unwrap_or(error).to_string()
 }

@@ -1,8 +1,11 @@
 //! Sends bytes to one endpoint, and turns every failure into an error that is safe to show.
 
-use std::{error::Error, time::Duration};
+use std::time::Duration;
 
-use ctxkit_core::{LlmError, internal::redirect::may_follow};
+use ctxkit_core::{
+    LlmError,
+    internal::{self, redirect::may_follow},
+};
 use reqwest::{
     Response, StatusCode, Url,
     header::{CONTENT_TYPE, HeaderMap, LOCATION},
@@ -176,7 +179,5 @@ fn same_origin() -> Policy {
 }
 
 fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-    fault::excerpt(&causes.last().unwrap_or(&error).to_string())
+    fault::excerpt(&internal::root_cause(&error.without_url()))
 }

@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use ctxkit_core::internal::root_cause;
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::{
     ClientHandler, Peer, RoleClient, ServiceError,
@@ -229,8 +230,7 @@ async fn greet(
         Address::Url(url) => {
             let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
             let config = config.custom_headers(headers(server)?);
-            let http =
-                http::client().build().map_err(|it| server.cannot_start(http::cause(&it)))?;
+            let http = http::client().build().map_err(|it| server.cannot_start(root_cause(&it)))?;
             let transport = StreamableHttpClientTransport::with_client(http, config);
             Ok((client.serve_with_lifecycle(transport, mode).await, None))
         }
@@ -257,7 +257,7 @@ async fn with_ending(cause: String, program: Option<&Program>) -> String {
 
 fn transport_cause(error: &DynamicTransportError) -> String {
     match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
-        Some(StreamableHttpError::Client(error)) => http::cause(error),
+        Some(StreamableHttpError::Client(error)) => root_cause(error),
         _ => error.error.to_string(),
     }
 }

@@ -1,6 +1,6 @@
 use std::{io::Read, net::SocketAddr, time::Duration};
 
-use ctxkit_core::internal::redirect::MAX_REDIRECTS;
+use ctxkit_core::internal::{redirect::MAX_REDIRECTS, root_cause};
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use mime::Mime;
 use reqwest::{
@@ -140,5 +140,5 @@ fn header(response: &Response, name: HeaderName) -> Option<String> {
 }
 
 fn unreachable(url: &Url, error: &(dyn std::error::Error + 'static)) -> WebError {
-    WebError::Unreachable { host: url.origin().ascii_serialization(), cause: http::cause(error) }
+    WebError::Unreachable { host: url.origin().ascii_serialization(), cause: root_cause(error) }
 }

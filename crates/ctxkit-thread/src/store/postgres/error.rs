@@ -2,6 +2,8 @@
 
 use std::error::Error;
 
+use ctxkit_core::internal::root_cause;
+
 use crate::StoreError;
 
 pub(super) fn query_failed(error: tokio_postgres::Error) -> StoreError {
@@ -10,6 +12,5 @@ pub(super) fn query_failed(error: tokio_postgres::Error) -> StoreError {
 
 /// The driver tells the cause only in an error's sources, and its types are not ours to hand out.
 pub(super) fn failed(action: &str, error: &dyn Error) -> StoreError {
-    let root = std::iter::successors(Some(error), |&error| error.source()).last();
-    StoreError::failed(action, root.unwrap_or(error).to_string())
+    StoreError::failed(action, root_cause(error))
 }
