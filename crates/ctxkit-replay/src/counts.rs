@@ -38,15 +38,9 @@ pub struct Counts {
 impl Run {
     /// Counts what it holds.
     pub fn counts(&self) -> Counts {
-        Counts::of(self)
-    }
-}
-
-impl Counts {
-    fn of(run: &Run) -> Self {
-        let mut counts = Self::default();
+        let mut counts = Counts::default();
         let mut waiting = HashMap::<&str, usize>::new();
-        for record in run.records() {
+        for record in self.records() {
             match &record.kind {
                 RecordKind::Message(message) => {
                     counts.user_messages += 1;

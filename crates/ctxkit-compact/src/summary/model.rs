@@ -60,25 +60,6 @@ impl ModelSummarizer {
         Self { uses_cache: false, ..self }
     }
 
-    async fn narrate(&self, span: &Span, spent: &mut Usage) -> Result<String, SummaryError> {
-        let model = self.llm.model();
-        if model.id != span.model {
-            return self.narrate_in_pieces(span, model.limits, spent).await;
-        }
-        if let Some(sent) = span.sent.as_ref().filter(|_| self.uses_cache) {
-            let mut request = sent.clone();
-            request.transient = Some(question(span, span.budget).into());
-            match self.ask(&request, spent).await {
-                Err(
-                    SummaryError::ToolCall
-                    | SummaryError::Llm(LlmError::Overflow(_) | LlmError::StaleReasoning(_)),
-                ) => {}
-                outcome => return outcome,
-            }
-        }
-        self.narrate_in_pieces(span, span.limits, spent).await
-    }
-
     /// Each piece goes with the narrative of those before it.
     async fn narrate_in_pieces(
         &self,
@@ -134,7 +115,22 @@ impl ModelSummarizer {
 #[async_trait]
 impl Summarizer for ModelSummarizer {
     async fn summarize(&self, span: &Span, spent: &mut Usage) -> Result<String, SummaryError> {
-        self.narrate(span, spent).await
+        let model = self.llm.model();
+        if model.id != span.model {
+            return self.narrate_in_pieces(span, model.limits, spent).await;
+        }
+        if let Some(sent) = span.sent.as_ref().filter(|_| self.uses_cache) {
+            let mut request = sent.clone();
+            request.transient = Some(question(span, span.budget).into());
+            match self.ask(&request, spent).await {
+                Err(
+                    SummaryError::ToolCall
+                    | SummaryError::Llm(LlmError::Overflow(_) | LlmError::StaleReasoning(_)),
+                ) => {}
+                outcome => return outcome,
+            }
+        }
+        self.narrate_in_pieces(span, span.limits, spent).await
     }
 
     fn model(&self) -> Option<&Model> {
