@@ -4,12 +4,13 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::{
-    Diagnostic, Found, Severity, Workspace,
+    Diagnostic, Found, Workspace,
     front_matter::{FrontMatter, Markdown},
     globs::{Anchor, Globs},
     path,
     place::Place,
     search,
+    severity::Severity,
 };
 
 const MAX_CHECKS: usize = 500;

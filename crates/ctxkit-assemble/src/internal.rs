@@ -1,9 +1,12 @@
-//! What the file tools of `ctxkit-tools` share with this crate. It is no part of the public API.
+//! What other ctxkit crates need. It may change in any release.
 
-pub use crate::files::{MAX_CHANGED_BYTES, Source, as_spelled, version, version_of};
 use crate::{
     Diagnostic, FileKind, Workspace,
     walk::{Order, Walk},
+};
+pub use crate::{
+    files::{MAX_CHANGED_BYTES, Source, as_spelled, version, version_of},
+    severity::Severity,
 };
 
 /// What is at most `depth` levels below `folder` and not ignored, in order of path. `folder` and

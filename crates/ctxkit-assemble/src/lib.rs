@@ -76,7 +76,6 @@ pub use memories::{Memories, Memory, MemoryError};
 pub use pins::Assembled;
 pub use rules::RuleDialect;
 pub use settings::WorkspaceSettings;
-pub use severity::Severity;
 pub use skill::{McpConfig, McpTransport, Skill};
 pub use turn::Said;
 pub use wording::WorkspaceWording;

@@ -57,7 +57,8 @@ mod tool_names;
 mod wording;
 
 pub use brief::{Brief, Budget};
-pub use ctxkit_assemble::Severity;
+#[doc(inline)]
+pub use ctxkit_assemble::internal::Severity;
 pub use finder::{Finder, Pointer, Pointers};
 pub use handoff::{Handoff, HandoffDraft};
 pub use librarian::Librarian;

@@ -1,6 +1,6 @@
 //! Reading findings from a check's answer. What is in doubt is a failure, never a pass.
 
-use ctxkit_assemble::{Check, Severity, Workspace};
+use ctxkit_assemble::{Check, Workspace, internal::Severity};
 use serde_json::{Deserializer, Value};
 
 use super::Finding;

@@ -1,6 +1,6 @@
 use std::{cmp::Reverse, collections::HashMap, fmt};
 
-use ctxkit_assemble::{Diagnostic, Severity};
+use ctxkit_assemble::{Diagnostic, internal::Severity};
 use ctxkit_core::{Spending, Usage, internal};
 use ctxkit_thread::ThreadId;
 use serde::Serialize;
