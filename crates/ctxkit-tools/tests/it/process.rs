@@ -42,7 +42,10 @@ pub(crate) async fn assert_all_end(folder: &Path) {
 
 /// The command that runs the current test again, as the host.
 fn host(folder: &Path) -> Command {
-    let mut test = Command::new(env::current_exe().unwrap());
+    // If the tests run under `nohup`, the host would ignore SIGHUP too. GNU's `env` undoes that.
+    let mut test = Command::new("env");
+    test.args(cfg!(target_os = "linux").then_some("--default-signal=HUP"));
+    test.arg(env::current_exe().unwrap());
     test.args(["--exact", std::thread::current().name().unwrap()]).env(HOST, folder);
     test
 }
@@ -74,7 +77,6 @@ pub(crate) async fn assert_ends_with_its_host(start: impl AsyncFnOnce(&Path)) {
             assert_eq!(host.wait().unwrap().code(), None);
             assert_all_end(folder.path()).await;
         };
-        // SIGHUP ends the host just as SIGTERM does, unless the tests run under `nohup`.
-        futures::future::join_all(["TERM", "KILL"].map(kill)).await;
+        futures::future::join_all(["TERM", "HUP", "KILL"].map(kill)).await;
     }
 }
