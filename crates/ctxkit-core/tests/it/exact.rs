@@ -20,9 +20,9 @@ const JAPANESE: &str = "昨夜またビルドが失敗しましたが、誰も�
     何かを変更する前に、直近三回の失敗のログを読んで、共通点を教えてください。";
 const CODE: &str = r#"
 /// Reads the settings, or explains which line is wrong.
-pub fn load(path: &Path) -> Result<ManageSettings, Error> {
+pub fn load(path: &Path) -> Result<Settings, Error> {
     let text = fs::read_to_string(path).map_err(|cause| Error::Read(path.into(), cause))?;
-    let mut settings = ManageSettings::default();
+    let mut settings = Settings::default();
     for (number, line) in text.lines().enumerate().filter(|(_, line)| !line.is_empty()) {
         match line.split_once('=') {
             Some(("max_retries", value)) => settings.max_retries = value.trim().parse()?,
