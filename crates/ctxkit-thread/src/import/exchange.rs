@@ -125,7 +125,7 @@ impl Exchange<'_> {
         let is_unanswered = paired.results.contains(&None);
         let until = match paired.messages.last() {
             _ if is_unanswered && self.thread.view().model().accepts.late_results => end + LATE,
-            Some(last) if is_unanswered || last.role == Role::Assistant => end,
+            Some(last) if last.role == Role::Assistant || !paired.is_paired_by_id() => end,
             _ => return,
         };
         self.importer.open_until = self.importer.open_until.max(Some(until));

@@ -27,6 +27,14 @@ impl Paired {
     pub(super) fn result(&self, (message, block): Position) -> Option<&ToolResult> {
         self.messages.get(message)?.blocks.get(block)?.as_result()
     }
+
+    /// Whether each call has a result with its own id. Any other call goes to such a result, if
+    /// one still comes.
+    pub(super) fn is_paired_by_id(&self) -> bool {
+        let calls = replies(self.messages.iter()).flat_map(Message::calls);
+        let results = self.results.iter().map(|position| self.result((*position)?));
+        calls.zip(results).all(|(call, result)| result.is_some_and(|it| it.call_id == call.id))
+    }
 }
 
 pub(super) struct Reader<'a, M> {

@@ -123,3 +123,22 @@ impl Strategy for FirstMessage {
         })
     }
 }
+
+#[test]
+fn a_loaded_state_pairs_calls_and_results_without_ids_as_one_in_memory_does() {
+    const IDS: [&str; 3] = ["", "a", "b"];
+    let settings = settings(4_000);
+    // Each case gives two calls and three results an id or none. The results come one at a time.
+    for case in 0..IDS.len().pow(5) {
+        let id = |place| IDS[case / IDS.len().pow(place) % IDS.len()];
+        let calls = [0, 1].map(|place| ToolCall::new(id(place), "read", "{}"));
+        let mut history = vec![Message::user("Go."), Message::new(Role::Assistant, calls)];
+        let mut state = ManageState::default();
+        for place in 2..5 {
+            let result = ToolResult::new(id(place), [format!("output {place}")]);
+            history.push(Message::new(Role::User, [result]));
+            let sent = |state: &mut _| manage(&history, state, &settings).apply_to(history.clone());
+            assert_eq!(sent(&mut reloaded(&state)), sent(&mut state), "{history:?}");
+        }
+    }
+}
