@@ -4,7 +4,11 @@ mod edits;
 mod exchange;
 mod pairing;
 
-use std::{collections::VecDeque, fmt, sync::Arc};
+use std::{
+    collections::{HashSet, VecDeque},
+    fmt,
+    sync::Arc,
+};
 
 use ctxkit_core::{Edit, HostMessage, Pin, Role, Touch};
 use exchange::Exchange;
@@ -52,6 +56,8 @@ pub struct Importer {
     pins: Vec<(EntryId, Option<Pin>)>,
     /// The repairs that the thread does not know of, in rising order.
     repairs: Vec<Repair>,
+    /// The results that have their call's id in the thread, but none in the history.
+    without_id: HashSet<PartId>,
     /// Messages up to this index could still change how earlier ones are read.
     open_until: Option<usize>,
     touches: Option<Touches>,

@@ -45,7 +45,7 @@ pub enum RepairKind {
     EmptyReply,
     /// An empty result was given a note.
     EmptyResult,
-    /// A repeated or malformed call id was replaced.
+    /// A repeated or malformed call id was replaced, or a result that had none got its call's.
     CallId,
     /// A malformed tool name was rewritten.
     ToolName,

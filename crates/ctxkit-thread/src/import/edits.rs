@@ -1,6 +1,6 @@
 //! Compares the view with the history that was imported.
 
-use std::{mem, ops::Range, sync::Arc};
+use std::{collections::HashSet, mem, ops::Range, sync::Arc};
 
 use ctxkit_core::{Block, Edit, Message, Role};
 
@@ -51,8 +51,9 @@ pub(super) fn write(
     edits: &mut Vec<Edit>,
 ) -> bool {
     let next = first.checked_sub(1).map_or(0, |last| importer.spots[last].end());
-    let has_reply = first > 0;
-    let mut writer = Writer { view, offset, edits, next, has_reply, stranded: Vec::new() };
+    let (has_reply, without_id) = (first > 0, &importer.without_id);
+    let mut writer =
+        Writer { view, without_id, offset, edits, next, has_reply, stranded: Vec::new() };
     if first == 0 {
         writer.edits.extend(opening(view).map(|message| Edit::Insert { before: offset, message }));
     }
@@ -67,6 +68,7 @@ pub(super) fn write(
 
 struct Writer<'a> {
     view: &'a View,
+    without_id: &'a HashSet<PartId>,
     offset: usize,
     edits: &'a mut Vec<Edit>,
     /// The first message that has had no spot yet.
@@ -111,7 +113,7 @@ impl Writer<'_> {
         for (block, part) in parts.iter().enumerate().rev() {
             let part = part.and_then(|id| view.part(id));
             let with = match part.and_then(|part| Some((part, part.shown()?))) {
-                Some((part, _)) if part.is_original() => {
+                Some((part, _)) if part.is_original() && !self.without_id.contains(&part.id()) => {
                     stays = true;
                     continue;
                 }

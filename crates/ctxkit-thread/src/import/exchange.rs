@@ -196,6 +196,10 @@ impl Exchange<'_> {
     }
 
     fn answer(&mut self, slot: PartId, call: &ToolCall, result: Option<&ToolResult>) {
+        if result.is_some_and(|result| result.call_id.is_empty()) && !call.id.is_empty() {
+            self.importer.without_id.insert(slot);
+            self.importer.repairs.push(Repair::new(slot, RepairKind::CallId));
+        }
         let (outcome, content): (_, Arc<[Content]>) = match result {
             Some(result) if result.is_error => (Outcome::Failed, result.content.clone()),
             Some(result) => (Outcome::Succeeded, result.content.clone()),

@@ -105,6 +105,29 @@ fn results_keep_their_fields_when_a_later_call_of_their_reply_has_none() {
 }
 
 #[test]
+fn a_result_without_an_id_gets_that_of_its_call_and_keeps_its_fields() {
+    let mut history = json!([
+        { "role": "user", "content": "Go." },
+        { "role": "assistant", "tool_calls": [{ "id": "a", "function": { "name": "f", "arguments": "{}" } }] },
+        { "role": "tool", "name": "f", "content": "done" },
+    ]);
+    let (body, managed) = managed_json::<OpenAiChatMessage>(history.clone(), &settings(4_000));
+    history[2]["tool_call_id"] = "a".into();
+    assert_eq!(body["messages"], history);
+    let repairs: Vec<_> = managed.overview().repairs.iter().map(|repair| repair.kind).collect();
+    assert_eq!(repairs, [RepairKind::CallId]);
+
+    let mut history = json!([
+        { "role": "user", "content": "Go." },
+        { "role": "assistant", "content": [{ "type": "tool_use", "id": "a", "name": "f", "input": {} }] },
+        { "role": "user", "content": [{ "type": "tool_result", "tool_use_id": "", "content": "done" }] },
+    ]);
+    let (body, _) = managed_json::<AnthropicMessage>(history.clone(), &settings(4_000));
+    history[2]["content"][0]["tool_use_id"] = "a".into();
+    assert_eq!(body["messages"], history);
+}
+
+#[test]
 fn a_strategy_that_turns_down_every_summary_fails_and_does_not_drop_the_history() {
     let strategy = Adjusted::new(Policy::default(), |_, plan| plan.without_summary());
     let settings = settings(4_000).with_strategy(strategy);

@@ -1,5 +1,7 @@
 //! States that are stored and loaded.
 
+use std::collections::BTreeSet;
+
 use ctxkit::{
     Estimate, ManageState, Message, TokenCounter, Tokens, Tool as _,
     compact::{Action, Plan, Recall, Situation, Strategy, Summary},
@@ -138,7 +140,14 @@ fn a_loaded_state_pairs_calls_and_results_without_ids_as_one_in_memory_does() {
             let result = ToolResult::new(id(place), [format!("output {place}")]);
             history.push(Message::new(Role::User, [result]));
             let sent = |state: &mut _| manage(&history, state, &settings).apply_to(history.clone());
-            assert_eq!(sent(&mut reloaded(&state)), sent(&mut state), "{history:?}");
+            let (from_storage, sent) = (sent(&mut reloaded(&state)), sent(&mut state));
+            assert_eq!(from_storage, sent, "{history:?}");
+
+            let blocks = sent.iter().flat_map(|message| &message.blocks);
+            let results: BTreeSet<_> =
+                blocks.filter_map(|block| Some(&block.as_result()?.call_id)).collect();
+            let calls: BTreeSet<_> = sent[1].calls().map(|call| &call.id).collect();
+            assert_eq!(results, calls, "{history:?}");
         }
     }
 }
