@@ -172,15 +172,14 @@ impl Mender<'_> {
         call_id: &Arc<str>,
         result: &ToolResult,
     ) -> Mended {
-        let may_be_empty = self.accepts.empty_results && !result.is_error;
-        let may_be_blank = self.accepts.blank_text || may_be_empty && result.content.len() == 1;
+        let may_be_blank = self.accepts.blank_text;
+        let may_be_empty = self.accepts.empty_results && (may_be_blank || !result.is_error);
         let is_sound = |content: &Content| match content {
             Content::Image(image) => self.takes_image(image, result.is_error),
             _ => may_be_blank || !content.as_text().is_some_and(is_blank),
         };
         let mut mended = result.clone();
         mended.call_id = call_id.clone();
-        let may_be_empty = may_be_empty || self.accepts.blank_text && self.accepts.empty_results;
         if (may_be_empty || !result.content.is_empty()) && result.content.iter().all(is_sound) {
             let same = *call_id == result.call_id;
             return if same { Mended::Same } else { Mended::Instead(mended.into()) };

@@ -128,6 +128,23 @@ fn a_result_without_an_id_gets_that_of_its_call_and_keeps_its_fields() {
 }
 
 #[test]
+fn anthropic_gets_an_empty_result_as_it_is_and_a_note_for_one_that_is_a_blank_block() {
+    let block = |text| json!([{ "type": "text", "text": text }]);
+    for (content, stays) in
+        [(json!(""), true), (json!([]), true), (block(""), false), (block("\n"), false)]
+    {
+        let history = json!([
+            { "role": "user", "content": "Go." },
+            { "role": "assistant", "content": [{ "type": "tool_use", "id": "a", "name": "f", "input": {} }] },
+            { "role": "user", "content": [{ "type": "tool_result", "tool_use_id": "a", "content": content }] },
+        ]);
+        let (body, _) = managed_json::<AnthropicMessage>(history.clone(), &settings(4_000));
+        assert_eq!(check::body(Dialect::Anthropic, &body), []);
+        assert_eq!(body["messages"] == history, stays, "{body}");
+    }
+}
+
+#[test]
 fn a_strategy_that_turns_down_every_summary_fails_and_does_not_drop_the_history() {
     let strategy = Adjusted::new(Policy::default(), |_, plan| plan.without_summary());
     let settings = settings(4_000).with_strategy(strategy);
