@@ -44,6 +44,7 @@ impl HostMessage for OpenAiChatMessage {
     const ACCEPTS: Accepts = {
         let mut accepts = host::LENIENT;
         accepts.max_calls = 128;
+        accepts.empty_results = false;
         accepts.joined_replies = false;
         accepts
     };
@@ -179,7 +180,7 @@ fn slot(message: &Value, mut index: usize) -> Option<Slot> {
 pub(super) fn read(message: &Value, model: &ModelId) -> Message {
     let content = &message["content"];
     let blocks = slots(message).map(|slot| match slot {
-        Slot::Result => Pieces::read_result(&message["tool_call_id"], message, model).into(),
+        Slot::Result => read_result(message, model).into(),
         Slot::Reasoning => read_reasoning(message, model).into(),
         Slot::Content(index) => Pieces::read(&host::parts(content)[index], model),
         Slot::Refusal => json::text(&message["refusal"]).into(),
@@ -251,6 +252,15 @@ fn edit_call(json: &mut Value, call: &ToolCall) {
         edit_function(function, call);
     } else {
         *json = write_call(call);
+    }
+}
+
+/// An empty string is read as blank text, because the API takes that and refuses no content at all.
+fn read_result(message: &Value, model: &ModelId) -> ToolResult {
+    let id = &message["tool_call_id"];
+    match message["content"].as_str() {
+        Some(text) => ToolResult::new(json::text(id), [text]),
+        None => Pieces::read_result(id, message, model),
     }
 }
 

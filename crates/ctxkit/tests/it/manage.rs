@@ -145,6 +145,20 @@ fn anthropic_gets_an_empty_result_as_it_is_and_a_note_for_one_that_is_a_blank_bl
 }
 
 #[test]
+fn chat_gets_an_empty_text_as_a_result_and_a_note_for_one_without_content() {
+    for (content, stays) in [(json!(""), true), (json!([]), false), (Value::Null, false)] {
+        let history = json!([
+            { "role": "user", "content": "Go." },
+            { "role": "assistant", "tool_calls": [{ "id": "a", "type": "function", "function": { "name": "f", "arguments": "{}" } }] },
+            { "role": "tool", "tool_call_id": "a", "content": content },
+        ]);
+        let (body, _) = managed_json::<OpenAiChatMessage>(history.clone(), &settings(4_000));
+        assert_eq!(check::body(Dialect::OpenAiChat, &body), []);
+        assert_eq!(body["messages"] == history, stays, "{body}");
+    }
+}
+
+#[test]
 fn a_strategy_that_turns_down_every_summary_fails_and_does_not_drop_the_history() {
     let strategy = Adjusted::new(Policy::default(), |_, plan| plan.without_summary());
     let settings = settings(4_000).with_strategy(strategy);
