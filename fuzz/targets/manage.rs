@@ -6,7 +6,7 @@
 use std::fmt::Debug;
 
 use ctxkit::{
-    Error, HostMessage, Limits, ManageSettings, ManageState, compact::CompactError, manage,
+    Error, HostMessage, Limits, ManageSettings, ManageState, Role, compact::CompactError, manage,
     thread::ThreadError,
 };
 use ctxkit_providers::{AnthropicMessage, OpenAiChatMessage};
@@ -47,6 +47,12 @@ where
 {
     let is_foreign = violations(dialect, messages).iter().any(|it| FOREIGN.contains(&it.rule));
     let history: Vec<M> = messages.iter().cloned().map(M::from).collect();
+    // The system messages that open a history are sent as the host wrote them.
+    let opening = history.iter().take_while(|message| message.read().role == Role::System).count();
+    let is_in_opening = |violation: &Violation| {
+        let index = violation.path.split('.').nth(1).and_then(|index| index.parse::<usize>().ok());
+        index.is_some_and(|index| index < opening)
+    };
     let (settings, mut state) = (ManageSettings::new(limits), ManageState::default());
     let send = |history: &[M], state: &mut ManageState| match block_on(manage(
         history, state, &settings,
@@ -65,7 +71,7 @@ where
         assert_eq!(send(&history[..len], &mut stored), sent, "a stored state differs");
         if let Some(sent) = sent.filter(|_| !is_foreign) {
             let mut found = violations(dialect, &sent);
-            found.retain(|violation| !HOSTS.contains(&violation.rule));
+            found.retain(|it| !HOSTS.contains(&it.rule) && !is_in_opening(it));
             found.retain(|it| dialect != Dialect::OpenAiChat || !CHAT_SERVERS.contains(&it.rule));
             assert_eq!(found, [], "{dialect:?}, {len} messages, {limits:?}: {}", json!(sent));
         }
