@@ -47,11 +47,7 @@ impl Message {
 impl HostMessage for Message {
     /// A framework makes its messages acceptable to its provider, so only the pairing of calls and
     /// results needs repair.
-    const ACCEPTS: Accepts = {
-        let mut accepts = OpenAiChatMessage::ACCEPTS;
-        accepts.empty_results = true;
-        accepts
-    };
+    const ACCEPTS: Accepts = OpenAiChatMessage::ACCEPTS;
 
     fn read(&self) -> ctxkit::Message {
         (*self.content).clone()

@@ -94,10 +94,12 @@ def test_a_call_without_a_result_is_given_one() -> None:
     assert (result.tool_call_id, result.name, result.status) == ("call_0", "read", "error")
 
 
-def test_an_empty_result_is_left_to_the_framework() -> None:
+def test_an_empty_string_stays_as_a_result_and_an_empty_list_gets_a_note() -> None:
     history = convert_to_messages(chat_history(1))
     history[2] = ToolMessage("", tool_call_id="call_0")
     assert sent(ContextMiddleware(window=WINDOW), history)[2] is history[2]
+    history[2] = ToolMessage([], tool_call_id="call_0")
+    assert sent(ContextMiddleware(window=WINDOW), history)[2].content == "(no output)"
 
 
 def test_long_arguments_are_shortened_in_both_places_that_hold_them() -> None:

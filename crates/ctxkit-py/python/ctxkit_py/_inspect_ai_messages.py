@@ -18,8 +18,9 @@ class Messages:
     def describe(self, message: m.ChatMessage) -> tuple[Role, list[Block]]:
         blocks = [_describe(part) for part in _parts(message)]
         if isinstance(message, m.ChatMessageTool):
+            output = blocks or [_blocks.text("")]
             # Of a call that failed, the model is shown the error alone.
-            content = [_blocks.text(message.error.message)] if message.error else blocks
+            content = [_blocks.text(message.error.message)] if message.error else output
             return "user", [_blocks.result(message.tool_call_id, content, bool(message.error))]
         calls = (_blocks.call(it.id, it.function, it.arguments) for it in _calls(message))
         return message.role, [*blocks, *calls]

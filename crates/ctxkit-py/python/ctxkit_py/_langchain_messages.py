@@ -22,6 +22,8 @@ class Messages:
     def describe(self, message: AnyMessage) -> tuple[Role, list[Block]]:
         blocks = [_describe(part) for part in _parts(message) if not _is_call_copy(part)]
         if isinstance(message, ToolMessage):
+            # An empty string is a valid result. An empty list is not, so the engine gives it a note.
+            blocks = [_blocks.text("")] if message.content == "" else blocks
             return "user", [_blocks.result(message.tool_call_id, blocks, message.status == "error")]
         if isinstance(message, AIMessage):
             blocks += [_blocks.call(it["id"], it["name"], it["args"]) for it in message.tool_calls]
