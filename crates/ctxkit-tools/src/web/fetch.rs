@@ -139,6 +139,6 @@ fn header(response: &Response, name: HeaderName) -> Option<String> {
     Some(String::from_utf8_lossy(response.headers().get(name)?.as_bytes()).into_owned())
 }
 
-fn unreachable(url: &Url, error: &(dyn std::error::Error + 'static)) -> WebError {
+fn unreachable(url: &Url, error: &dyn std::error::Error) -> WebError {
     WebError::Unreachable { host: url.origin().ascii_serialization(), cause: root_cause(error) }
 }
