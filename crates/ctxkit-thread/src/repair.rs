@@ -45,7 +45,8 @@ pub enum RepairKind {
     EmptyReply,
     /// An empty result was given a note.
     EmptyResult,
-    /// A repeated or malformed call id was replaced, or a result that had none got its call's.
+    /// A repeated or malformed call id was replaced, or a result without an id was given the id
+    /// of its call.
     CallId,
     /// A malformed tool name was rewritten.
     ToolName,

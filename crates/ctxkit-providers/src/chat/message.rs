@@ -255,7 +255,8 @@ fn edit_call(json: &mut Value, call: &ToolCall) {
     }
 }
 
-/// An empty string is read as blank text, because the API takes that and refuses no content at all.
+/// The API accepts `""` as a tool's output, but rejects `[]` and null. So `""` is read as a piece of
+/// text, and only the other two as an empty result, which is then repaired.
 fn read_result(message: &Value, model: &ModelId) -> ToolResult {
     let id = &message["tool_call_id"];
     match message["content"].as_str() {

@@ -18,6 +18,7 @@ class Messages:
     def describe(self, message: m.ChatMessage) -> tuple[Role, list[Block]]:
         blocks = [_describe(part) for part in _parts(message)]
         if isinstance(message, m.ChatMessageTool):
+            # Blank text keeps the engine from replacing an empty output with a note.
             output = blocks or [_blocks.text("")]
             # Of a call that failed, the model is shown the error alone.
             content = [_blocks.text(message.error.message)] if message.error else output

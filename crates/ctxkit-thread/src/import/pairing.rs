@@ -28,8 +28,8 @@ impl Paired {
         self.messages.get(message)?.blocks.get(block)?.as_result()
     }
 
-    /// Whether each call has a result with its own id. Any other call goes to such a result, if
-    /// one still comes.
+    /// Whether every call has a result with the same id. If not, a later message can still change
+    /// the pairing, because a match by id wins over one by order.
     pub(super) fn is_paired_by_id(&self) -> bool {
         let calls = replies(self.messages.iter()).flat_map(Message::calls);
         let results = self.results.iter().map(|position| self.result((*position)?));
